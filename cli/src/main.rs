@@ -1,0 +1,3 @@
+//! The `sqlweir` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Projects, plans, intervals, state and the adapter interface of sqlweir.
