@@ -1,0 +1,68 @@
+//! The ways in which warehouses differ that core must know about.
+
+use serde::{Deserialize, Serialize};
+
+/// What a warehouse can do. Start from the default, which assumes little, and set what differs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// A view is bound to the tables it reads, so they cannot be dropped or retyped beneath it.
+    pub has_view_binding: bool,
+    /// A plain view is created again on each interval. A connection or a model can override this.
+    pub recreate_view_on_evaluation: bool,
+    /// A view declared `materialized` is created again on each interval. A connection or a model can override this.
+    pub recreate_materialized_view_on_evaluation: bool,
+    /// Materialized views exist. Without them a model declared `materialized` is a plain view.
+    pub supports_materialized_views: bool,
+    /// One transaction can hold DDL, writes and queries, and its queries see its writes.
+    pub transactional_ddl: bool,
+    /// One transaction can write to several catalogs.
+    pub transactions_span_catalogs: bool,
+    /// A table can be cloned without copying its data.
+    pub supports_cloning: bool,
+    /// [`Operation::Merge`](super::Operation::Merge) works.
+    pub supports_merge: bool,
+    /// [`Operation::Comment`](super::Operation::Comment) works.
+    pub supports_comments: bool,
+    /// [`Operation::Grant`](super::Operation::Grant) and [`Operation::Revoke`](super::Operation::Revoke) work.
+    pub supports_grants: bool,
+    /// A model's `session_properties` are applied.
+    pub session_properties: bool,
+    /// [`Connection::try_lock`](super::Connection::try_lock) works. Without it, locks expire by heartbeat.
+    pub session_locks: bool,
+    /// The engine lets only one process at a time open it for writing, so commands need no locks of their own.
+    pub single_process: bool,
+    /// The most bytes in the name of a schema, table or view.
+    pub max_identifier_length: usize,
+    /// The most bytes in a text value. Longer state records are stored in parts.
+    pub max_text_length: usize,
+    /// The most bytes in a statement. Rows are loaded in statements below this size.
+    pub max_statement_length: usize,
+    /// How many sessions work at once when the connection has no `concurrent_tasks`.
+    pub default_concurrency: usize,
+}
+
+impl Default for Capabilities {
+    fn default() -> Self {
+        Self {
+            has_view_binding: false,
+            recreate_view_on_evaluation: true,
+            recreate_materialized_view_on_evaluation: true,
+            supports_materialized_views: false,
+            transactional_ddl: false,
+            transactions_span_catalogs: false,
+            supports_cloning: false,
+            supports_merge: false,
+            supports_comments: false,
+            supports_grants: false,
+            session_properties: false,
+            session_locks: false,
+            single_process: false,
+            max_identifier_length: 255,
+            max_text_length: 200_000,
+            max_statement_length: 900_000,
+            default_concurrency: 4,
+        }
+    }
+}

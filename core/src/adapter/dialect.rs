@@ -1,0 +1,186 @@
+//! How a warehouse spells SQL: quoting, case, comments and type names.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// The spelling rules of a warehouse's SQL. Start from the default and set what differs.
+///
+/// The rules for quotes and comments decide how a model splits into tokens, and so are part of its fingerprint: a
+/// released adapter must not change them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Dialect {
+    /// The name that a project's `dialect` gives it. Analysis uses the sqlparser dialect of this name, if there is one.
+    pub name: String,
+    /// The character around a quoted identifier.
+    pub identifier_quote: char,
+    /// What happens to the case of identifiers.
+    pub identifier_case: IdentifierCase,
+    /// A backslash escapes the next character in a quoted identifier.
+    pub backslash_identifiers: bool,
+    /// A backslash escapes the next character in a string.
+    pub backslash_escapes: bool,
+    /// Strings may be in double quotes, and in triple quotes of either sort.
+    pub double_quoted_strings: bool,
+    /// `$$text$$` and `$tag$text$tag$` are strings.
+    pub dollar_quotes: bool,
+    /// `#` starts a comment.
+    pub hash_comments: bool,
+    /// `//` starts a comment.
+    pub slash_comments: bool,
+    /// `/* */` comments nest.
+    pub nested_comments: bool,
+    /// An unquoted table name may hold dashes, and one pair of quotes may hold a whole dotted name.
+    pub path_names: bool,
+    /// `value::type` is a cast. Where it is not, core rewrites it to `CAST`.
+    pub double_colon_casts: bool,
+    /// The types that core itself needs.
+    pub types: TypeNames,
+    /// Upper-case type names that SQLMesh projects use and this warehouse lacks, each with the name to use for it.
+    pub type_aliases: BTreeMap<String, String>,
+    /// The codes in which a time column's format is written.
+    pub time_format: TimeFormat,
+}
+
+impl Default for Dialect {
+    fn default() -> Self {
+        Self {
+            name: "generic".into(),
+            identifier_quote: '"',
+            identifier_case: IdentifierCase::Lower,
+            backslash_identifiers: false,
+            backslash_escapes: false,
+            double_quoted_strings: false,
+            dollar_quotes: true,
+            hash_comments: false,
+            slash_comments: false,
+            nested_comments: true,
+            path_names: false,
+            double_colon_casts: true,
+            types: TypeNames::default(),
+            type_aliases: BTreeMap::new(),
+            time_format: TimeFormat::Strftime,
+        }
+    }
+}
+
+/// What a warehouse does to the case of identifiers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum IdentifierCase {
+    /// Unquoted identifiers become lower case; quoted ones are exact.
+    Lower,
+    /// Unquoted identifiers become upper case; quoted ones are exact.
+    Upper,
+    /// Case never matters, in quotes or not. sqlweir writes names in lower case.
+    Insensitive,
+    /// The names of schemas and tables are exact, in quotes or not. The case of other identifiers never matters.
+    ExactTables,
+}
+
+/// The codes in which a dialect writes date formats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TimeFormat {
+    /// Like `%Y-%m-%d`.
+    Strftime,
+    /// Like `YYYY-MM-DD`.
+    ToChar,
+}
+
+/// The warehouse's names for the types that state, seeds and time macros use.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct TypeNames {
+    /// Text of the greatest length.
+    pub text: String,
+    /// A 64-bit integer.
+    pub integer: String,
+    /// A 64-bit floating-point number.
+    pub double: String,
+    /// True or false.
+    pub boolean: String,
+    /// A calendar day.
+    pub date: String,
+    /// A date and time without a time zone.
+    pub timestamp: String,
+    /// An instant.
+    pub timestamp_tz: String,
+}
+
+impl Default for TypeNames {
+    fn default() -> Self {
+        Self {
+            text: "TEXT".into(),
+            integer: "BIGINT".into(),
+            double: "DOUBLE PRECISION".into(),
+            boolean: "BOOLEAN".into(),
+            date: "DATE".into(),
+            timestamp: "TIMESTAMP".into(),
+            timestamp_tz: "TIMESTAMP WITH TIME ZONE".into(),
+        }
+    }
+}
+
+impl Dialect {
+    /// An identifier in quotes.
+    pub fn quote(&self, identifier: &str) -> String {
+        enclose(identifier, self.identifier_quote, self.backslash_identifiers)
+    }
+
+    /// A string literal.
+    pub fn string(&self, value: &str) -> String {
+        enclose(value, '\'', self.backslash_escapes)
+    }
+
+    /// The name that the warehouse stores for an identifier written without quotes.
+    pub fn fold_unquoted(&self, identifier: &str) -> String {
+        match self.identifier_case {
+            IdentifierCase::Lower | IdentifierCase::Insensitive => identifier.to_ascii_lowercase(),
+            IdentifierCase::Upper => identifier.to_ascii_uppercase(),
+            IdentifierCase::ExactTables => identifier.to_owned(),
+        }
+    }
+
+    /// The name under which an identifier written in quotes is compared.
+    pub fn fold_quoted(&self, identifier: &str) -> String {
+        match self.identifier_case {
+            IdentifierCase::Insensitive => identifier.to_ascii_lowercase(),
+            _ => identifier.to_owned(),
+        }
+    }
+
+    /// Whether two stored names mean the same column, alias or CTE.
+    pub(crate) fn same_column(&self, left: &str, right: &str) -> bool {
+        match self.identifier_case {
+            IdentifierCase::Insensitive | IdentifierCase::ExactTables => left.eq_ignore_ascii_case(right),
+            IdentifierCase::Lower | IdentifierCase::Upper => left == right,
+        }
+    }
+
+    /// Quoted identifiers with commas between them.
+    pub(crate) fn quote_list<S: AsRef<str>>(&self, identifiers: impl IntoIterator<Item = S>) -> String {
+        identifiers.into_iter().map(|identifier| self.quote(identifier.as_ref())).collect::<Vec<_>>().join(", ")
+    }
+}
+
+fn enclose(text: &str, quote: char, backslashes: bool) -> String {
+    let mut sql = String::with_capacity(text.len() + 2);
+    sql.push(quote);
+    for character in text.chars() {
+        match character {
+            '\n' if backslashes => sql.push_str("\\n"),
+            '\r' if backslashes => sql.push_str("\\r"),
+            '\\' if backslashes => sql.push_str("\\\\"),
+            _ if character == quote => sql.extend([if backslashes { '\\' } else { quote }, quote]),
+            _ => sql.push(character),
+        }
+    }
+    sql.push(quote);
+    sql
+}

@@ -1,0 +1,274 @@
+//! What a warehouse must provide: the interface that every adapter crate implements.
+//!
+//! An [`Adapter`] describes its warehouse and turns each [`Operation`] into statements, without any I/O. A
+//! [`Connection`] is one session. Most methods have a default in standard SQL; an adapter overrides what differs.
+
+mod capabilities;
+mod dialect;
+mod operation;
+mod settings;
+pub mod standard;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use capabilities::Capabilities;
+pub use dialect::{Dialect, IdentifierCase, TimeFormat, TypeNames};
+pub use operation::{Merge, Operation, Storage, View};
+pub use settings::Settings;
+
+use crate::{Error, ObjectName, Result, SchemaName};
+
+/// A kind of warehouse that a binary links, or that a plugin exports.
+pub trait Driver: Send + Sync {
+    /// The connection `type` that selects it.
+    fn name(&self) -> &str;
+
+    /// What the warehouse can do, before a connection's settings are known.
+    fn capabilities(&self) -> Capabilities;
+
+    /// Checks the settings and makes an adapter. It does not contact the warehouse.
+    fn open(&self, settings: &Settings) -> Result<Arc<dyn Adapter>>;
+}
+
+/// One configured warehouse.
+pub trait Adapter: Send + Sync {
+    /// How its SQL is spelt.
+    fn dialect(&self) -> &Dialect;
+
+    /// What it can do.
+    fn capabilities(&self) -> &Capabilities;
+
+    /// The catalog of names that have none, as the warehouse stores it. `None` leaves such names unqualified.
+    fn default_catalog(&self) -> Option<&str>;
+
+    /// Opens a session whose time zone is UTC, unless the settings say otherwise. Every [`Access::Read`] session is
+    /// dropped before the first [`Access::Write`] session is asked for.
+    fn connect(&self, access: Access) -> Result<Box<dyn Connection>>;
+
+    /// The statements that carry out an operation.
+    fn statements(&self, operation: &Operation) -> Result<Vec<String>> {
+        standard::statements(self, operation)
+    }
+
+    /// Checks at plan time that a model's storage options can be honoured. An option that could affect data is an
+    /// error; for each that will be ignored it returns a sentence, which the user sees as a warning.
+    fn check_storage(&self, storage: &Storage) -> Result<Vec<String>> {
+        Ok(standard::ignored_storage(storage))
+    }
+
+    /// An object's name in SQL: quoted, and in full.
+    fn object_sql(&self, name: &ObjectName) -> String {
+        format!("{}.{}", self.schema_sql(name.schema()), self.dialect().quote(name.name()))
+    }
+
+    /// A schema's name in SQL: quoted, and in full.
+    fn schema_sql(&self, name: &SchemaName) -> String {
+        let schema = self.dialect().quote(name.name());
+        match name.catalog().or(self.default_catalog()) {
+            Some(catalog) => format!("{}.{schema}", self.dialect().quote(catalog)),
+            None => schema,
+        }
+    }
+}
+
+/// One session, used by one thread at a time. Outside a transaction each statement commits by itself.
+pub trait Connection: Send {
+    /// The adapter that opened it.
+    fn adapter(&self) -> &dyn Adapter;
+
+    /// Runs one statement and discards any rows.
+    fn execute(&mut self, statement: &str) -> Result<()>;
+
+    /// Runs one statement and returns its rows in order.
+    fn query(&mut self, query: &str) -> Result<Rows>;
+
+    /// The columns that a query would return, without computing it. Each type is spelt so that it is valid both in
+    /// `CREATE TABLE` and in `CAST`, and the same type is always spelt the same way.
+    fn describe(&mut self, query: &str) -> Result<Vec<Column>>;
+
+    /// Those of the schemas that exist, named exactly as they were asked for, each with its tables and views. It
+    /// takes as few requests as the warehouse allows.
+    fn schemas(&mut self, names: &[SchemaName]) -> Result<Vec<Schema>>;
+
+    /// Carries out operations in order, in the caller's transaction if there is one.
+    ///
+    /// Where views bind to tables, a view that depends on something being replaced, altered or dropped and created
+    /// again must survive, unless the operations themselves replace or drop it. If it cannot, this fails and names it.
+    fn apply(&mut self, operations: &[Operation]) -> Result<()> {
+        standard::apply(self, operations)
+    }
+
+    /// Carries out operations so that all of them take effect or none does. It is called outside any transaction.
+    /// Without [`Capabilities::transactional_ddl`] the operations only change rows.
+    fn apply_atomically(&mut self, operations: &[Operation]) -> Result<()> {
+        standard::apply_atomically(self, operations)
+    }
+
+    /// Appends rows of text to a table, converting each cell to its column's type. Large inputs come in several calls.
+    fn load(&mut self, table: &ObjectName, columns: &[Column], rows: &[Row]) -> Result<()> {
+        standard::load(self, table, columns, rows)
+    }
+
+    /// Starts a transaction. Core calls this only with [`Capabilities::transactional_ddl`].
+    fn begin(&mut self, _purpose: Purpose) -> Result<()> {
+        self.execute("BEGIN")
+    }
+
+    /// Commits the transaction.
+    fn commit(&mut self) -> Result<()> {
+        self.execute("COMMIT")
+    }
+
+    /// Undoes the transaction.
+    fn rollback(&mut self) -> Result<()> {
+        self.execute("ROLLBACK")
+    }
+
+    /// Says what the following statements are for, until the next call. With [`Capabilities::session_properties`] it
+    /// applies the task's session properties, and undoes those of the task before.
+    fn set_task(&mut self, _task: &Task) -> Result<()> {
+        Ok(())
+    }
+
+    /// The bytes that the warehouse billed for since the last call, where it reports that.
+    fn take_bytes_processed(&mut self) -> Option<u64> {
+        None
+    }
+
+    /// With [`Capabilities::session_locks`]: takes a named lock unless another session holds it. It never waits, and
+    /// the lock ends with the session at the latest.
+    fn try_lock(&mut self, _name: &str) -> Result<bool> {
+        Err(Error::unsupported("this warehouse has no session locks"))
+    }
+
+    /// Gives up a lock that [`Connection::try_lock`] took.
+    fn unlock(&mut self, _name: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// A function that any thread may call, at any time, to cancel the statement that this session is running.
+    fn canceller(&self) -> Option<Canceller> {
+        None
+    }
+}
+
+/// See [`Connection::canceller`].
+pub type Canceller = Arc<dyn Fn() + Send + Sync>;
+
+/// What a session will be used for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    /// Only reading. An embedded engine must not create or change its file.
+    Read,
+    /// Reading and writing.
+    Write,
+}
+
+/// What a transaction is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Purpose {
+    /// Changing objects that people are querying. It must not keep them queueing: rather than wait long for a lock it
+    /// fails with [`ErrorKind::Contention`](crate::ErrorKind::Contention), and core tries again.
+    Switch,
+    /// Computing and writing data, for as long as that takes.
+    #[serde(other)]
+    Write,
+}
+
+/// What a session is working on, for query tags and session settings.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Task {
+    /// The environment being planned or run.
+    pub environment: String,
+    /// The model being computed, if any.
+    pub model: Option<ObjectName>,
+    /// The model's `session_properties`: lower-case names, and values as SQL.
+    pub session_properties: Vec<(String, String)>,
+}
+
+/// A column's name, as the warehouse stores it, and its type in the warehouse's SQL.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Column {
+    /// The name, without quotes.
+    pub name: String,
+    /// The type, such as `DECIMAL(10,2)`.
+    #[serde(rename = "type")]
+    pub data_type: String,
+}
+
+impl Column {
+    /// Makes a column.
+    pub fn new(name: impl Into<String>, data_type: impl Into<String>) -> Self {
+        Self { name: name.into(), data_type: data_type.into() }
+    }
+}
+
+/// Cells as text, with `None` for NULL. Numbers are exact, booleans are `true` and `false`, dates are like
+/// `2024-01-31` and timestamps like `2024-01-31 06:00:00.5`.
+pub type Row = Vec<Option<String>>;
+
+/// The result of a query.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Rows {
+    /// The names of the columns, which an empty result has too.
+    pub columns: Vec<String>,
+    /// The rows.
+    pub rows: Vec<Row>,
+}
+
+impl Rows {
+    /// Makes a result.
+    pub fn new(columns: Vec<String>, rows: Vec<Row>) -> Self {
+        Self { columns, rows }
+    }
+}
+
+/// A schema that exists.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Schema {
+    /// Its name.
+    pub name: SchemaName,
+    /// The name and kind of each table and view in it.
+    pub objects: Vec<(String, ObjectKind)>,
+}
+
+impl Schema {
+    /// Makes a schema's listing.
+    pub fn new(name: SchemaName, objects: Vec<(String, ObjectKind)>) -> Self {
+        Self { name, objects }
+    }
+}
+
+/// What holds a name in a schema.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ObjectKind {
+    /// A table of any sort.
+    Table,
+    /// A plain view.
+    View,
+    /// A materialized view.
+    MaterializedView,
+}
+
+impl ObjectKind {
+    /// The keyword for it in standard SQL.
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::Table => "TABLE",
+            Self::View => "VIEW",
+            Self::MaterializedView => "MATERIALIZED VIEW",
+        }
+    }
+}

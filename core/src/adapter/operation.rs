@@ -1,0 +1,118 @@
+//! Everything that core asks a warehouse to change, as data.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Column, ObjectKind};
+use crate::{ObjectName, SchemaName};
+
+/// One change to a warehouse. Queries, filters and expressions are already in its SQL; names are not yet quoted.
+///
+/// An adapter matches the operations that it spells differently and hands the rest to
+/// [`standard::statements`](super::standard::statements).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's description covers its fields")]
+pub enum Operation {
+    /// Runs a statement as it is.
+    Sql(String),
+    /// Creates a schema, unless it exists.
+    CreateSchema(SchemaName),
+    /// Drops an empty schema, if it exists. It never cascades.
+    DropSchema(SchemaName),
+    /// Creates an empty table.
+    CreateTable { name: ObjectName, columns: Vec<Column>, storage: Storage },
+    /// Creates a table with the columns and rows of a query.
+    CreateTableAs { name: ObjectName, query: String, storage: Storage },
+    /// Creates a table with the contents of another: a clone where that is supported, else a copy.
+    CloneTable { name: ObjectName, source: ObjectName },
+    /// Creates a view, or replaces the one of the same kind that has its name.
+    CreateView(View),
+    /// Drops a table or view, if it exists. It never cascades.
+    Drop { name: ObjectName, kind: ObjectKind },
+    /// Gives a table another name in the same schema.
+    RenameTable { name: ObjectName, to: String },
+    /// Adds a column at the end, holding NULL.
+    AddColumn { table: ObjectName, column: Column },
+    /// Drops a column.
+    DropColumn { table: ObjectName, column: String },
+    /// Gives a column a wider type and keeps its data.
+    WidenColumn { table: ObjectName, column: Column },
+    /// Appends the rows of a query, whose columns are the named ones in order.
+    Insert { table: ObjectName, columns: Vec<String>, query: String },
+    /// Deletes the rows that match a filter, or all of them. The filter may qualify columns with the table's own name.
+    Delete { table: ObjectName, filter: Option<String> },
+    /// Updates the rows that match and inserts the others.
+    Merge(Merge),
+    /// Sets the description of a table or view, and of each named column.
+    Comment { name: ObjectName, kind: ObjectKind, description: Option<String>, columns: Vec<(String, String)> },
+    /// Gives a privilege, such as `select`, to a user or role.
+    Grant { name: ObjectName, kind: ObjectKind, privilege: String, grantee: String },
+    /// Takes back what [`Operation::Grant`] gave.
+    Revoke { name: ObjectName, kind: ObjectKind, privilege: String, grantee: String },
+}
+
+/// How a model asks for its table or view to be stored.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Storage {
+    /// The expressions of `partitioned_by`, as SQL.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub partitioned_by: Vec<String>,
+    /// The expressions of `clustered_by`, as SQL.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub clustered_by: Vec<String>,
+    /// The time column of a time-range model, for a warehouse that partitions by it unasked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_column: Option<String>,
+    /// `physical_properties` or `virtual_properties`, with `table_format` and `storage_format`: lower-case names, and
+    /// values as SQL.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub properties: Vec<(String, String)>,
+}
+
+/// A view to create.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct View {
+    /// Its name.
+    pub name: ObjectName,
+    /// Its query.
+    pub query: String,
+    /// [`ObjectKind::View`], or with the capability [`ObjectKind::MaterializedView`].
+    pub kind: ObjectKind,
+    /// Its options.
+    #[serde(default)]
+    pub storage: Storage,
+}
+
+impl View {
+    /// A plain view without options.
+    pub fn new(name: ObjectName, query: impl Into<String>) -> Self {
+        Self { name, query: query.into(), kind: ObjectKind::View, storage: Storage::default() }
+    }
+}
+
+/// A `MERGE` of a query into a table. Its SQL calls the table `target` and the query `source`, without quotes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Merge {
+    /// The table to change.
+    pub table: ObjectName,
+    /// The columns to write.
+    pub columns: Vec<String>,
+    /// The query that gives the new rows.
+    pub query: String,
+    /// The condition under which two rows match.
+    pub condition: String,
+    /// Whole `WHEN MATCHED` clauses. Without them a match updates every column.
+    pub when_matched: Option<String>,
+}
+
+impl Merge {
+    /// A merge that updates every column of a match.
+    pub fn new(table: ObjectName, columns: Vec<String>, query: String, condition: String) -> Self {
+        Self { table, columns, query, condition, when_matched: None }
+    }
+}

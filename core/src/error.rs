@@ -1,0 +1,201 @@
+//! The one error type: a kind, a message, and where known a place in a file and a hint.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The result of anything in sqlweir that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, broadly enough for a program to act on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A project file is wrong.
+    Project,
+    /// The command's arguments are wrong.
+    Usage,
+    /// The project or command asks for something that sqlweir or the adapter does not do.
+    Unsupported,
+    /// The request is well formed, but carrying it out could lose or spoil data.
+    Refused,
+    /// The warehouse could not be reached, or the connection was lost.
+    Connection,
+    /// The warehouse rejected a statement.
+    Warehouse,
+    /// The statement or transaction lost a race with another session and was undone. Repeating it is safe.
+    Contention,
+    /// An audit or a unit test failed.
+    Audit,
+    /// The stored state cannot be read, or has moved since it was read.
+    State,
+    /// The user stopped the command.
+    Cancelled,
+    /// Anything else, such as a file that cannot be written.
+    #[serde(other)]
+    Other,
+}
+
+/// A place in a project file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Location {
+    /// The file, relative to the project where it is inside it.
+    pub path: String,
+    /// The line, counted from 1.
+    pub line: usize,
+    /// The column in characters, counted from 1.
+    pub column: usize,
+    /// How many characters are meant.
+    pub width: usize,
+    /// The text of that line. It is absent where the line could hold a secret.
+    pub text: Option<String>,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.path, self.line, self.column)
+    }
+}
+
+/// One problem, or several that were found together. Warnings have the same shape.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    hint: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    location: Option<Location>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    others: Vec<Error>,
+}
+
+impl Error {
+    /// Makes an error. The message starts in lower case and has no full stop.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind, message: message.into(), hint: None, location: None, others: Vec::new() }))
+    }
+
+    /// Adds what the user can do about it.
+    #[must_use]
+    pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
+        self.0.hint = Some(hint.into());
+        self
+    }
+
+    /// Puts `context: ` in front of the message.
+    #[must_use]
+    pub fn context(mut self, context: impl fmt::Display) -> Self {
+        self.0.message = format!("{context}: {}", self.0.message);
+        self
+    }
+
+    /// The kind of the first problem.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The message of the first problem.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The hint of the first problem.
+    pub fn hint(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+
+    /// The place of the first problem.
+    pub fn location(&self) -> Option<&Location> {
+        self.0.location.as_ref()
+    }
+
+    /// Every problem, starting with this one.
+    pub fn problems(&self) -> impl Iterator<Item = &Error> {
+        std::iter::once(self).chain(&self.0.others)
+    }
+
+    pub(crate) fn project(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Project, message)
+    }
+
+    pub(crate) fn usage(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Usage, message)
+    }
+
+    pub(crate) fn unsupported(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Unsupported, message)
+    }
+
+    pub(crate) fn refused(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Refused, message)
+    }
+
+    /// Sets the place, unless a more exact one is already known.
+    #[must_use]
+    pub(crate) fn at(mut self, location: Location) -> Self {
+        self.0.location.get_or_insert(location);
+        self
+    }
+
+    /// Hints at the candidate that is closest to a misspelt word, if one is close.
+    #[must_use]
+    pub(crate) fn suggest<S: AsRef<str>>(self, word: &str, candidates: impl IntoIterator<Item = S>) -> Self {
+        match closest(word, candidates) {
+            Some(candidate) => self.with_hint(format!("did you mean `{}`?", candidate.as_ref())),
+            None => self,
+        }
+    }
+
+    /// Fails with all of the problems, if there are any.
+    pub(crate) fn check(problems: impl IntoIterator<Item = Error>) -> Result<()> {
+        let mut flat = Vec::new();
+        for mut problem in problems {
+            let others = std::mem::take(&mut problem.0.others);
+            flat.push(problem);
+            flat.extend(others);
+        }
+        let mut flat = flat.into_iter();
+        let Some(mut first) = flat.next() else { return Ok(()) };
+        first.0.others = flat.collect();
+        Err(first)
+    }
+}
+
+/// The candidate that a word is most likely a misspelling of.
+pub(crate) fn closest<S: AsRef<str>>(word: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
+    let word = word.to_lowercase();
+    let allowed = (word.chars().count() / 3).clamp(1, 3);
+    candidates
+        .into_iter()
+        .filter(|candidate| candidate.as_ref().len().abs_diff(word.len()) <= 4 * allowed)
+        .map(|candidate| (strsim::osa_distance(&word, &candidate.as_ref().to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= allowed)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, problem) in self.problems().enumerate() {
+            if index > 0 {
+                writeln!(f)?;
+            }
+            if let Some(location) = problem.location() {
+                write!(f, "{location}: ")?;
+            }
+            f.write_str(problem.message())?;
+            if let Some(hint) = problem.hint() {
+                write!(f, "\nhint: {hint}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,3 @@
+//! Reads a project's files into models.
+
+pub(crate) mod model;

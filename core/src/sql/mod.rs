@@ -1,0 +1,6 @@
+//! SQL as text and tokens. Nothing here knows about models or warehouses.
+
+pub(crate) mod lexer;
+mod names;
+
+pub(crate) use names::Names;

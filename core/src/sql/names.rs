@@ -1,0 +1,60 @@
+//! Between names as SQL spells them and names as sqlweir holds them.
+
+use super::lexer::{self, Kind};
+use crate::adapter::Dialect;
+use crate::{ObjectName, SchemaName};
+
+/// What it takes to read and write names for one connection.
+#[derive(Clone, Copy)]
+pub(crate) struct Names<'a> {
+    pub(crate) dialect: &'a Dialect,
+    pub(crate) default_catalog: Option<&'a str>,
+}
+
+impl Names<'_> {
+    /// Reads `schema.name` or `catalog.schema.name`, with quotes or without.
+    pub(crate) fn parse(&self, text: &str) -> Option<ObjectName> {
+        let mut parts = vec![String::new()];
+        let mut previous_end = None;
+        for token in lexer::tokenize(text, self.dialect) {
+            let part = parts.last_mut()?;
+            let continues = previous_end == Some(token.start) && self.dialect.path_names;
+            match token.kind {
+                Kind::Symbol if token.is(".") => parts.push(String::new()),
+                Kind::QuotedIdentifier if self.dialect.path_names && part.is_empty() => {
+                    parts.pop();
+                    parts.extend(token.identifier(self.dialect)?.split('.').map(str::to_owned));
+                }
+                _ if part.is_empty() && token.is_identifier() => *part = token.identifier(self.dialect)?,
+                Kind::Word | Kind::Number if continues => part.push_str(token.text),
+                Kind::Symbol if continues && token.is("-") => part.push('-'),
+                _ => return None,
+            }
+            previous_end = Some(token.end());
+        }
+        self.object(&parts)
+    }
+
+    /// The name with these two or three parts, whose case rules are already applied.
+    pub(crate) fn object(&self, parts: &[String]) -> Option<ObjectName> {
+        match parts {
+            _ if parts.iter().any(String::is_empty) => None,
+            [schema, name] => Some(ObjectName::new(schema, name)),
+            [catalog, schema, name] => Some(self.schema(Some(catalog), schema).object(name)),
+            _ => None,
+        }
+    }
+
+    /// Names a schema, leaving the catalog out where it is the default one.
+    pub(crate) fn schema(&self, catalog: Option<&str>, schema: &str) -> SchemaName {
+        let default = self.default_catalog.map(|default| self.dialect.fold_quoted(default));
+        SchemaName::new(catalog.filter(|catalog| Some(*catalog) != default.as_deref()), schema)
+    }
+
+    /// A name in SQL: quoted, and in full.
+    pub(crate) fn sql(&self, name: &ObjectName) -> String {
+        let catalog = name.schema().catalog().or(self.default_catalog);
+        let parts = catalog.into_iter().chain([name.schema().name(), name.name()]);
+        parts.map(|part| self.dialect.quote(part)).collect::<Vec<_>>().join(".")
+    }
+}

@@ -1,0 +1,14 @@
+//! What the unit tests share.
+
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::Timestamp;
+
+/// Property tests try the same cases on every run.
+pub(crate) fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+}
+
+pub(crate) fn at(text: &str) -> Timestamp {
+    text.parse().unwrap()
+}

@@ -1,0 +1,92 @@
+//! When a model runs.
+
+use jiff::tz::TimeZone;
+
+use super::{SECOND, Timestamp, Unit};
+use crate::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Cron {
+    pattern: croner::Cron,
+    zone: TimeZone,
+}
+
+impl Cron {
+    /// Reads five cron fields or an alias such as `@daily`, in the named time zone or else in UTC.
+    pub(crate) fn parse(expression: &str, zone: Option<&str>) -> Result<Self> {
+        let invalid = |reason: &dyn std::fmt::Display| {
+            Error::project(format!("`{expression}` is not a cron expression: {reason}"))
+                .with_hint("write five fields, like '0 5 * * *', or one of @hourly, @daily, @weekly, @monthly, @yearly")
+        };
+        let text = if expression.trim().eq_ignore_ascii_case("@midnight") { "@daily" } else { expression.trim() };
+        let parser = croner::parser::CronParser::builder().seconds(croner::parser::Seconds::Disallowed);
+        let pattern = parser.sloppy_ranges(true).build().parse(text).map_err(|error| invalid(&error))?;
+        let zone = match zone {
+            None => TimeZone::UTC,
+            Some(name) => TimeZone::get(name).map_err(|_| {
+                Error::project(format!("`{name}` is not a time zone")).with_hint("use a name like 'Europe/Paris'")
+            })?,
+        };
+        Ok(Self { pattern, zone })
+    }
+
+    /// The latest time at which it fired, up to and including `time`.
+    pub(crate) fn floor(&self, time: Timestamp) -> Timestamp {
+        let second = time.plus(-time.0.rem_euclid(SECOND)).zoned(self.zone.clone());
+        let found = self.pattern.find_previous_occurrence(&second, true);
+        found.map_or(Timestamp::MIN, |found| Timestamp::from_micros(found.timestamp().as_microsecond()).min(time))
+    }
+
+    /// The first time at which it fires after `time`.
+    pub(crate) fn next(&self, time: Timestamp) -> Timestamp {
+        self.next_in(time, &self.zone)
+    }
+
+    fn next_in(&self, time: Timestamp, zone: &TimeZone) -> Timestamp {
+        let found = self.pattern.find_next_occurrence(&time.zoned(zone.clone()), false);
+        found.map_or(Timestamp::MAX, |found| Timestamp::from_micros(found.timestamp().as_microsecond()))
+    }
+
+    /// The longest unit that fits between any two runs.
+    pub(crate) fn unit(&self) -> Result<Unit> {
+        // Sampled in UTC from a fixed date, so that neither today's date nor a clock change alters the answer.
+        let runs = std::iter::successors(Some(Timestamp::EPOCH), |time| Some(self.next_in(*time, &TimeZone::UTC)));
+        let runs: Vec<_> = runs.skip(1).take(16).take_while(|time| *time < Timestamp::MAX).collect();
+        let text = self.pattern.as_str();
+        let gap = runs.windows(2).map(|pair| pair[1].0 - pair[0].0).min();
+        let gap = gap.ok_or_else(|| Error::project(format!("the cron expression `{text}` never fires")))?;
+        Unit::ALL.into_iter().rfind(|unit| unit.shortest() <= gap).ok_or_else(|| {
+            Error::project(format!("the cron expression `{text}` fires more often than every five minutes"))
+                .with_hint("five minutes is the shortest interval")
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::at;
+
+    #[test]
+    fn the_unit_is_the_longest_that_fits() {
+        for (expression, unit) in [
+            ("@daily", Unit::Day),
+            ("@weekly", Unit::Day),
+            ("@monthly", Unit::Month),
+            ("@yearly", Unit::Year),
+            ("0 5,17 * * *", Unit::Hour),
+            ("0/20 * * * *", Unit::QuarterHour),
+        ] {
+            assert_eq!(Cron::parse(expression, Some("America/New_York")).unwrap().unit().unwrap(), unit);
+        }
+        assert!(Cron::parse("* * * * *", None).unwrap().unit().is_err());
+        assert!(Cron::parse("daily", None).is_err());
+    }
+
+    #[test]
+    fn floor_follows_the_time_zone() {
+        let cron = Cron::parse("0 5 * * *", Some("America/New_York")).unwrap();
+        assert_eq!(cron.floor(at("2024-01-04T10:00:00.5")), at("2024-01-04T10:00:00"));
+        assert_eq!(cron.floor(at("2024-07-04T08:59:59")), at("2024-07-03T09:00:00"));
+    }
+}
