@@ -92,6 +92,12 @@ pub trait Connection: Send {
     /// takes as few requests as the warehouse allows.
     fn schemas(&mut self, names: &[SchemaName]) -> Result<Vec<Schema>>;
 
+    /// With [`Capabilities::has_view_binding`]: the views that read any of the objects directly, whoever made them.
+    /// Objects that do not exist have none.
+    fn dependents(&mut self, _objects: &[ObjectName]) -> Result<Vec<Dependent>> {
+        Ok(Vec::new())
+    }
+
     /// Carries out operations in order, in the caller's transaction if there is one.
     ///
     /// Where views bind to tables, a view that depends on something being replaced, altered or dropped and created
@@ -246,6 +252,25 @@ impl Schema {
     /// Makes a schema's listing.
     pub fn new(name: SchemaName, objects: Vec<(String, ObjectKind)>) -> Self {
         Self { name, objects }
+    }
+}
+
+/// A view that is bound to a table or to another view.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Dependent {
+    /// The view, plain or materialized.
+    pub view: ObjectName,
+    /// What it reads, named exactly as it was asked for.
+    pub on: ObjectName,
+    /// The columns of that object which it uses.
+    pub columns: Vec<String>,
+}
+
+impl Dependent {
+    /// Records that a view reads some columns of an object.
+    pub fn new(view: ObjectName, on: ObjectName, columns: Vec<String>) -> Self {
+        Self { view, on, columns }
     }
 }
 
