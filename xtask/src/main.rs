@@ -1,0 +1,22 @@
+//! Development tasks: `cargo xtask --help`.
+#![expect(clippy::print_stderr, reason = "tasks report their progress")]
+
+mod engines;
+mod shell;
+mod test;
+
+use clap::Parser;
+
+/// Development tasks of sqlweir.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Start the engines that the tests need, run the tests, and stop the engines
+    Test(test::Arguments),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Test(arguments) => test::run(&arguments),
+    }
+}
