@@ -163,6 +163,14 @@ impl Dialect {
         }
     }
 
+    /// A form of a stored name that is equal wherever `same_column` holds.
+    pub(crate) fn column_key(&self, name: &str) -> String {
+        match self.identifier_case {
+            IdentifierCase::Insensitive | IdentifierCase::ExactTables => name.to_ascii_lowercase(),
+            IdentifierCase::Lower | IdentifierCase::Upper => name.to_owned(),
+        }
+    }
+
     /// Quoted identifiers with commas between them.
     pub(crate) fn quote_list<S: AsRef<str>>(&self, identifiers: impl IntoIterator<Item = S>) -> String {
         identifiers.into_iter().map(|identifier| self.quote(identifier.as_ref())).collect::<Vec<_>>().join(", ")
