@@ -1,0 +1,62 @@
+//! The cases. Each is a function of a [`Scratch`], and is named after its module and itself.
+
+mod catalog;
+mod describe;
+mod load;
+mod sessions;
+mod tables;
+mod transactions;
+mod values;
+mod views;
+
+use crate::outcome::Outcome;
+use crate::scratch::{Item, Scratch};
+
+pub(crate) struct Case {
+    pub(crate) name: String,
+    pub(crate) body: fn(&mut Scratch) -> Outcome,
+}
+
+macro_rules! cases {
+    ($($body:ident),* $(,)?) => {
+        pub(super) fn cases() -> Vec<super::Case> {
+            let group = module_path!().rsplit("::").next().unwrap_or_default();
+            vec![$(super::Case { name: format!("{group}::{}", stringify!($body)), body: $body }),*]
+        }
+    };
+}
+use cases;
+
+pub(crate) fn all() -> Vec<Case> {
+    let groups = [
+        values::cases,
+        catalog::cases,
+        tables::cases,
+        describe::cases,
+        load::cases,
+        views::cases,
+        transactions::cases,
+        sessions::cases,
+    ];
+    groups.into_iter().flat_map(|cases| cases()).collect()
+}
+
+const ITEMS: &[Item] = &[(1, "one"), (2, "two")];
+const OTHER_ITEMS: &[Item] = &[(3, "three")];
+
+/// Text that breaks careless quoting, bulk formats and clients that fill in parameters.
+const ODD_TEXT: &[Item] = &[
+    (1, ""),
+    (2, "it's ''twice''"),
+    (3, r#"a "quote", a `tick` and """three""""#),
+    (4, r"back\slash \n \' \"),
+    (5, "line\nbreak\r\nand\ttab"),
+    (6, "naïve 東京 🦀"),
+    (7, "NULL"),
+    (8, r"\N"),
+    (9, r"\."),
+    (10, "; -- /* $$ # //"),
+    (11, "? $1 :name @name %s {x}"),
+    (12, "  padded  "),
+    (13, "007"),
+];
