@@ -18,18 +18,32 @@ pub(crate) struct Fragment {
     /// What stands on the first line before the text starts.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     lead: String,
+    /// The text could hold a secret, so errors do not show its lines.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    concealed: bool,
 }
 
 impl Fragment {
     /// Text that starts at the top of its file.
     pub(crate) fn new(path: impl Into<Arc<str>>, text: impl Into<String>) -> Self {
-        Self { text: text.into(), path: path.into(), lines_before: 0, lead: String::new() }
+        Self { text: text.into(), path: path.into(), ..Self::default() }
+    }
+
+    /// Text that was decoded from a value at a place in a file. It is concealed if the place's line is.
+    pub(crate) fn embedded(text: &str, place: &Location) -> Self {
+        Self {
+            lines_before: place.line.saturating_sub(1),
+            lead: place.text.iter().flat_map(|line| line.chars()).take(place.column.saturating_sub(1)).collect(),
+            concealed: place.text.is_none(),
+            ..Self::new(place.path.as_str(), text)
+        }
     }
 
     /// A byte range of the text, keeping its place in the file.
     pub(crate) fn slice(&self, span: Range<usize>) -> Self {
         let (lines_before, lead) = self.position(span.start);
-        Self { text: self.text.get(span).unwrap_or_default().to_owned(), path: self.path.clone(), lines_before, lead }
+        let text = self.text.get(span).unwrap_or_default().to_owned();
+        Self { text, path: self.path.clone(), lines_before, lead, concealed: self.concealed }
     }
 
     /// The place in the file of a byte range of the text.
@@ -41,7 +55,7 @@ impl Fragment {
             line: lines_before + 1,
             column: lead.chars().count() + 1,
             width: first_line(self.text.get(span.clone())).chars().count(),
-            text: Some(lead + &first_line(self.text.get(span.start..))),
+            text: (!self.concealed).then(|| lead + &first_line(self.text.get(span.start..))),
         }
     }
 
