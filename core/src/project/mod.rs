@@ -1,3 +1,5 @@
 //! Reads a project's files into models.
 
 pub(crate) mod model;
+pub(crate) mod text;
+pub(crate) mod yaml;
