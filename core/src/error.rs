@@ -143,6 +143,14 @@ impl Error {
         self
     }
 
+    /// Removes the lines of source from every problem, where they could hold a secret.
+    #[must_use]
+    pub(crate) fn concealed(mut self) -> Self {
+        self.0.location.iter_mut().for_each(|location| location.text = None);
+        self.0.others = self.0.others.into_iter().map(Self::concealed).collect();
+        self
+    }
+
     /// Hints at the candidate that is closest to a misspelt word, if one is close.
     #[must_use]
     pub(crate) fn suggest<S: AsRef<str>>(self, word: &str, candidates: impl IntoIterator<Item = S>) -> Self {

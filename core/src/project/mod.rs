@@ -1,5 +1,6 @@
 //! Reads a project's files into models.
 
+pub(crate) mod config;
 pub(crate) mod model;
 pub(crate) mod text;
 pub(crate) mod yaml;

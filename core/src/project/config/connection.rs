@@ -1,0 +1,68 @@
+//! One connection: the keys that core handles, and the rest for its adapter.
+
+use std::path::Path;
+
+use serde_json::{Map, Value};
+
+use super::Report;
+use crate::adapter::Settings;
+use crate::project::yaml::{Node, Scalar};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Connection {
+    pub(crate) settings: Settings,
+    /// Never zero.
+    pub(crate) concurrent_tasks: Option<usize>,
+    pub(crate) register_comments: bool,
+    pub(crate) recreate_view_on_evaluation: Option<bool>,
+    pub(crate) recreate_materialized_view_on_evaluation: Option<bool>,
+}
+
+impl Connection {
+    /// A connection that has a type and no other key.
+    pub(crate) fn bare(kind: &str, root: &Path) -> Self {
+        Self {
+            settings: Settings::new(kind, Map::new(), root),
+            concurrent_tasks: None,
+            register_comments: true,
+            recreate_view_on_evaluation: None,
+            recreate_materialized_view_on_evaluation: None,
+        }
+    }
+
+    pub(super) fn read(node: &Node, root: &Path, report: &mut Report) -> Self {
+        let kind = node.require("type").and_then(Node::text).map_err(|error| error.context("connection"));
+        let kind = report.keep(kind).unwrap_or_default().to_lowercase();
+        let mut connection = Self::bare(&kind, root);
+        let mut values = Map::new();
+        for entry in node.entries().unwrap_or_default().iter().filter(|entry| !entry.value.is_null()) {
+            let (key, value) = (entry.key.as_str(), &entry.value);
+            let mut flag = || report.keep(value.boolean().map_err(|error| error.context(format!("`{key}`"))));
+            match key {
+                "type" | "pre_ping" | "pretty_sql" => {}
+                "register_comments" => connection.register_comments = flag().unwrap_or(true),
+                "recreate_view_on_evaluation" => connection.recreate_view_on_evaluation = flag(),
+                "recreate_materialized_view_on_evaluation" => {
+                    connection.recreate_materialized_view_on_evaluation = flag();
+                }
+                "concurrent_tasks" => {
+                    let tasks = value.integer().ok().filter(|tasks| *tasks > 0);
+                    let invalid = || value.error("`concurrent_tasks` must be a whole number above 0");
+                    connection.concurrent_tasks = report.keep(tasks.ok_or_else(invalid));
+                }
+                "schema_differ_overrides" | "catalog_type_overrides" => {
+                    report.warnings.push(entry.error(format!("`{key}` is not supported, and is ignored")));
+                }
+                _ => drop(values.insert(key.to_owned(), value.to_json_with(&verbatim))),
+            }
+        }
+        Self { settings: Settings::new(kind, values, root), ..connection }
+    }
+}
+
+/// A scalar that JSON would spell differently stays text, so that the password `007` is not `7`.
+fn verbatim(scalar: &Scalar) -> Value {
+    let value = scalar.to_json();
+    let respelt = value.as_number().is_some_and(|number| number.to_string() != scalar.text);
+    if respelt { Value::String(scalar.text.clone()) } else { value }
+}

@@ -1,0 +1,199 @@
+//! Finds the sources of configuration and merges them: the project's file, under the user's, under the environment.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::gateway::Gateway;
+use super::{Environment, Report, Variables, dotenv, keys, template};
+use crate::project::text;
+use crate::project::yaml::{Entry, Node, Value};
+use crate::source::Fragment;
+use crate::{Error, Result};
+
+const FILE_NAMES: [&str; 4] = ["config.yaml", "config.yml", "sqlmesh.yaml", "sqlmesh.yml"];
+const MAX_OVERRIDE_DEPTH: usize = 16;
+
+pub(super) struct Layers {
+    pub(super) tree: Node,
+    pub(super) environment: Environment,
+    files: Vec<Fragment>,
+}
+
+impl Layers {
+    pub(super) fn read(root: &Path, dotenv: Option<&Path>, process: &Environment, report: &mut Report) -> Result<Self> {
+        let project_file = text::read(root, &project_file(root, report)?)?;
+        let mut environment = process.clone();
+        if let Some(path) = dotenv_file(root, dotenv, process) {
+            report.warnings.extend(dotenv::apply(&text::read(root, &path)?, &mut environment)?);
+        }
+        let user_file = user_file(process)?.map(|path| text::read(root, &path)).transpose()?;
+        if let Some(file) = &user_file {
+            environment.extend(env_vars(&parse(file, &environment)?)?);
+        }
+
+        let mut tree = parse(&project_file, &environment)?;
+        if let Some(file) = &user_file {
+            merge(&mut tree, parse(file, &environment)?);
+        }
+        for (name, value) in &environment {
+            if let Some(layer) = report.keep(overriding(name, value)).flatten() {
+                merge(&mut tree, layer);
+            }
+        }
+        environment.extend(report.keep(env_vars(&tree)).unwrap_or_default());
+        Ok(Self { tree, environment, files: std::iter::once(project_file).chain(user_file).collect() })
+    }
+
+    /// `env_var` gives `None` for a variable that is not set. That matters only in the values that are in use.
+    pub(super) fn warn_of_unset_variables(&self, gateway: &Gateway, report: &mut Report) {
+        let shared = self.tree.entries().unwrap_or_default().iter().filter(|entry| entry.key != "gateways");
+        let mut pending: Vec<_> = shared.map(|entry| &entry.value).chain(gateway.node).collect();
+        let lines: HashMap<&str, Vec<&str>> =
+            self.files.iter().map(|file| (&*file.path, file.text.lines().collect())).collect();
+        while let Some(node) = pending.pop() {
+            match &node.value {
+                Value::List(items) => pending.extend(items.iter().rev()),
+                Value::Map(entries) => pending.extend(entries.iter().rev().map(|entry| &entry.value)),
+                Value::Scalar(scalar) if scalar.text.contains("None") => {
+                    let at = node.location();
+                    let line = lines.get(at.path.as_str()).and_then(|lines| lines.get(at.line - 1));
+                    for name in names_without_default(line.unwrap_or(&"")) {
+                        if !self.environment.contains_key(name) {
+                            let message = format!("the environment variable `{name}` is not set, so it reads `None`");
+                            let hint = format!("set it, add it to .env, or write `env_var('{name}', 'a default')`");
+                            report.warnings.push(node.error(message).with_hint(hint));
+                        }
+                    }
+                }
+                Value::Scalar(_) => {}
+            }
+        }
+    }
+}
+
+fn names_without_default(line: &str) -> impl Iterator<Item = &str> {
+    let arguments = line.split("env_var(").skip(1).filter_map(|call| Some(call.split_once(')')?.0));
+    arguments.filter(|arguments| !arguments.contains(',')).map(|name| name.trim_matches([' ', '\'', '"']))
+}
+
+fn only_file(folder: &Path) -> Result<Option<PathBuf>> {
+    let names: Vec<_> = FILE_NAMES.into_iter().filter(|name| folder.join(name).exists()).collect();
+    if names.len() > 1 {
+        let message = format!("{} has more than one configuration file: {}", folder.display(), names.join(", "));
+        return Err(Error::project(message).with_hint("keep one of them"));
+    }
+    Ok(names.first().map(|name| folder.join(name)))
+}
+
+fn project_file(root: &Path, report: &mut Report) -> Result<PathBuf> {
+    let file = only_file(root)?;
+    let foreign = [
+        ("config.py", "Python configuration is not supported", "write the same settings in config.yaml"),
+        ("dbt_project.yml", "dbt projects are not supported", "sqlweir reads config.yaml and `MODEL (...)` files"),
+    ];
+    for (name, problem, hint) in foreign.into_iter().filter(|(name, ..)| root.join(name).exists()) {
+        // A sqlmesh.yaml only adds to the project that stands beside it.
+        if file.as_ref().and_then(|file| file.file_stem()).is_none_or(|stem| stem != "config") {
+            return Err(Error::unsupported(format!("{name}: {problem}")).with_hint(hint));
+        }
+        report.warnings.push(Error::unsupported(format!("{name} is ignored: {problem}")));
+    }
+    file.ok_or_else(|| {
+        Error::project(format!("there is no config.yaml in {}", root.display()))
+            .with_hint("name the project's folder with `-p`, or start a project with `sqlweir init`")
+    })
+}
+
+fn user_file(environment: &Environment) -> Result<Option<PathBuf>> {
+    let folder = |name: &str| environment.get(name).filter(|path| !path.is_empty()).map(PathBuf::from);
+    let home = || Some(folder("HOME").or_else(|| folder("USERPROFILE"))?.join(".sqlmesh"));
+    let folder = folder("SQLMESH_HOME").or_else(home).and_then(|folder| std::path::absolute(folder).ok());
+    folder.map_or(Ok(None), |folder| only_file(&folder))
+}
+
+/// A file that the user names is relative to the working directory, like any argument.
+fn dotenv_file(root: &Path, named: Option<&Path>, environment: &Environment) -> Option<PathBuf> {
+    match named.or(environment.get("SQLMESH_DOTENV_PATH").filter(|path| !path.is_empty()).map(Path::new)) {
+        Some(path) => Some(std::path::absolute(path).unwrap_or_else(|_| path.to_owned())),
+        None => Some(root.join(".env")).filter(|path| path.is_file()),
+    }
+}
+
+fn env_vars(tree: &Node) -> Result<Vec<(String, String)>> {
+    let entries = tree.get("env_vars").map_or(Ok(&[][..]), Node::entries)?;
+    entries.iter().map(|entry| Ok((entry.key.clone(), entry.value.text()?.to_owned()))).collect()
+}
+
+fn parse(file: &Fragment, environment: &Environment) -> Result<Node> {
+    let mut tree = template::render(file, environment, &Variables::new())?.parse().map_err(Error::concealed)?;
+    tree.entries().map_err(Error::concealed)?;
+    if let Value::Map(entries) = &mut tree.value {
+        conceal(entries);
+        if !entries.iter().any(|entry| entry.key == "gateways") {
+            entries.iter_mut().filter(|entry| entry.key == "gateway").for_each(|entry| entry.key.push('s'));
+        }
+    }
+    refuse_spilt_values(&tree, file)?;
+    Ok(tree)
+}
+
+/// Errors show only the lines of settings that are known to hold no credentials, and that have those lines to themselves.
+fn conceal(entries: &mut [Entry]) {
+    let lines: Vec<_> = entries.iter().map(|entry| entry.location().line).collect();
+    let crowded = lines.windows(2).any(|pair| pair[0] == pair[1]);
+    entries.iter_mut().filter(|entry| crowded || !keys::is_public(&entry.key)).for_each(Entry::conceal);
+}
+
+/// A comma or a line break in an expanded secret can turn its tail into a key, which an error would then name.
+fn refuse_spilt_values(node: &Node, file: &Fragment) -> Result<()> {
+    if !file.text.contains("{{") {
+        return Ok(());
+    }
+    let is_written =
+        |entry: &&Entry| [":", " :", "\":", "':"].iter().any(|end| file.text.contains(&(entry.key.clone() + end)));
+    for entry in node.entries().unwrap_or_default() {
+        let keys = entry.value.entries().unwrap_or_default();
+        if entry.key.ends_with("connection")
+            && keys.iter().any(|key| is_written(&key))
+            && let Some(spilt) = keys.iter().find(|key| !is_written(key))
+        {
+            return Err(spilt
+                .error("an expanded value holds characters that YAML reads as the start of another key")
+                .with_hint("quote it, like `password: {{ env_var('PASSWORD') | tojson }}`"));
+        }
+        refuse_spilt_values(&entry.value, file)?;
+    }
+    Ok(())
+}
+
+/// The setting that a variable such as `SQLMESH__PLAN__AUTO_APPLY` stands for.
+fn overriding(name: &str, value: &str) -> Result<Option<Node>> {
+    let lower = name.to_lowercase();
+    let Some(path) = lower.strip_prefix("sqlmesh__").filter(|path| !path.starts_with("airflow__")) else {
+        return Ok(None);
+    };
+    let keys: Vec<_> = path.split("__").collect();
+    if keys.last() == Some(&"") || keys.len() > MAX_OVERRIDE_DEPTH {
+        return Err(Error::project(format!("the environment variable `{name}` names no setting"))
+            .with_hint("write it like SQLMESH__GATEWAYS__LOCAL__CONNECTION__PASSWORD"));
+    }
+    Ok(Some(Node::nested(name, &keys, value)))
+}
+
+/// Mappings merge key by key, whatever the case of the keys. Anything else is replaced.
+fn merge(base: &mut Node, over: Node) {
+    if over.is_null() && matches!(base.value, Value::Map(_)) {
+        return;
+    }
+    match (&mut base.value, over) {
+        (Value::Map(entries), Node { value: Value::Map(additions), .. }) => {
+            for addition in additions {
+                match entries.iter_mut().find(|entry| entry.key.eq_ignore_ascii_case(&addition.key)) {
+                    Some(entry) => merge(&mut entry.value, addition.value),
+                    None => entries.push(addition),
+                }
+            }
+        }
+        (_, over) => *base = over,
+    }
+}

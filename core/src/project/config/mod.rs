@@ -1,0 +1,197 @@
+//! A project's configuration: its file, the user's file and the environment, merged for one gateway.
+
+mod connection;
+mod dotenv;
+mod gateway;
+mod keys;
+mod layers;
+mod options;
+mod template;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use globset::GlobSet;
+use regex::Regex;
+
+pub(crate) use connection::Connection;
+
+use super::yaml::Node;
+use crate::source::Fragment;
+use crate::{Error, Result};
+use gateway::Gateway;
+use layers::Layers;
+
+type Environment = BTreeMap<String, String>;
+type Variables = BTreeMap<String, serde_json::Value>;
+
+#[derive(Clone)]
+pub(crate) struct Config {
+    pub(crate) root: PathBuf,
+    /// In lower case. It is empty where the project names no gateway.
+    pub(crate) gateway: String,
+    pub(crate) connection: Connection,
+    pub(crate) state_connection: Option<Connection>,
+    pub(crate) test_connection: Option<Connection>,
+    pub(crate) state_schema: String,
+    /// In lower case.
+    pub(crate) dialect: Option<String>,
+    /// The gateway's over the project's, less `dialect` and those that are null.
+    pub(crate) model_defaults: Vec<(String, Node)>,
+    /// The project's, then the gateway's, then `gateway` itself, by lower-case name.
+    pub(crate) variables: Variables,
+    pub(crate) before_all: Vec<Fragment>,
+    pub(crate) after_all: Vec<Fragment>,
+    /// Matches the paths of files, relative to the root.
+    pub(crate) ignore_patterns: GlobSet,
+    pub(crate) infer_names: bool,
+    pub(crate) time_column_format: String,
+    pub(crate) project: Option<String>,
+    pub(crate) default_target_environment: String,
+    pub(crate) environment_ttl: String,
+    pub(crate) snapshot_ttl: String,
+    pub(crate) pinned_environments: BTreeSet<String>,
+    pub(crate) suffix_target: SuffixTarget,
+    pub(crate) mode: VirtualMode,
+    /// Each pattern is anchored at the start. The names are as written, before the dialect's case rules.
+    pub(crate) environment_catalog_mapping: Vec<(Regex, String)>,
+    pub(crate) physical_schema_mapping: Vec<(Regex, String)>,
+    pub(crate) plan: PlanDefaults,
+    pub(crate) lock_wait: Duration,
+    pub(crate) warn_on_delete_failure: bool,
+    pub(crate) linter: Linter,
+    /// The process's variables, under those of `.env` and `env_vars`.
+    pub(crate) environment: Environment,
+    pub(crate) warnings: Vec<Error>,
+}
+
+/// The part of a view's name that carries a dev environment's name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum SuffixTarget {
+    #[default]
+    Schema,
+    Table,
+    Catalog,
+}
+
+/// Which environments are published as views.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum VirtualMode {
+    #[default]
+    Full,
+    DevOnly,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct PlanDefaults {
+    pub(crate) auto_apply: bool,
+    pub(crate) include_unmodified: bool,
+    pub(crate) forward_only: bool,
+    pub(crate) no_diff: bool,
+    pub(crate) no_prompts: bool,
+    pub(crate) enable_preview: bool,
+    pub(crate) auto_categorize: bool,
+    pub(crate) always_recreate_environment: bool,
+}
+
+/// The names of rules are in lower case, and may be `all`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Linter {
+    pub(crate) enabled: bool,
+    pub(crate) rules: Vec<String>,
+    pub(crate) warn_rules: Vec<String>,
+    pub(crate) ignored_rules: Vec<String>,
+}
+
+impl Config {
+    pub(crate) fn load(
+        root: &Path,
+        gateway: Option<&str>,
+        dotenv: Option<&Path>,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let mut report = Report::default();
+        let layers = Layers::read(root, dotenv, environment, &mut report)?;
+        let tree = &layers.tree;
+        keys::check(tree, &mut report);
+        let asked = gateway.or(environment.get("SQLMESH_GATEWAY").map(String::as_str)).filter(|name| !name.is_empty());
+        let Some(gateway) = report.keep(Gateway::select(tree, asked)) else {
+            return Err(report.into_error());
+        };
+        if let Some(scheduler) = gateway.scheduler() {
+            keys::check_scheduler(scheduler, &mut report);
+        }
+        layers.warn_of_unset_variables(&gateway, &mut report);
+
+        let (dialect, model_defaults) = gateway.model_defaults(&mut report);
+        let connection = gateway.connection(root, dialect.as_deref(), &mut report);
+        let mut read = options::Reader { tree, report: &mut report };
+        let config = Self {
+            root: root.to_owned(),
+            connection,
+            state_connection: gateway.state_connection().map(|node| Connection::read(node, root, read.report)),
+            test_connection: gateway.test_connection().map(|node| Connection::read(node, root, read.report)),
+            state_schema: gateway.state_schema(read.report),
+            dialect,
+            model_defaults,
+            variables: gateway.variables(read.report),
+            before_all: read.statements("before_all"),
+            after_all: read.statements("after_all"),
+            ignore_patterns: read.ignore_patterns(root),
+            infer_names: read.flag("model_naming.infer_names").unwrap_or(false),
+            time_column_format: read.text("time_column_format").unwrap_or_else(|| "%Y-%m-%d".into()),
+            project: read.text("project").filter(|name| !name.is_empty()),
+            default_target_environment: read.text("default_target_environment").unwrap_or("prod".into()).to_lowercase(),
+            environment_ttl: read.lifetime("environment_ttl"),
+            snapshot_ttl: read.lifetime("snapshot_ttl"),
+            pinned_environments: read.names("pinned_environments").into_iter().collect(),
+            suffix_target: read.suffix_target(),
+            mode: read.mode(),
+            environment_catalog_mapping: read.mapping("environment_catalog_mapping", ""),
+            physical_schema_mapping: read.physical_schema_mapping(),
+            plan: read.plan(),
+            lock_wait: read.lock_wait(),
+            warn_on_delete_failure: read.flag("janitor.warn_on_delete_failure").unwrap_or(false),
+            linter: read.linter(),
+            gateway: gateway.name,
+            environment: layers.environment.clone(),
+            warnings: Vec::new(),
+        };
+        Error::check(report.errors)?;
+        Ok(Self { warnings: report.warnings, ..config })
+    }
+
+    /// Parses another YAML file of the project, in which `env_var()`, `user()` and `var()` work.
+    pub(crate) fn parse_yaml(&self, file: &Fragment) -> Result<Node> {
+        template::render(file, &self.environment, &self.variables)?.parse()
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config").field("root", &self.root).field("gateway", &self.gateway).finish_non_exhaustive()
+    }
+}
+
+/// What is wrong so far, so that one run reports all of it.
+#[derive(Default)]
+struct Report {
+    errors: Vec<Error>,
+    warnings: Vec<Error>,
+}
+
+impl Report {
+    fn keep<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.errors.push(error)).ok()
+    }
+
+    fn into_error(self) -> Error {
+        Error::check(self.errors).err().unwrap_or_else(|| Error::project("the configuration is not valid"))
+    }
+}
