@@ -19,6 +19,8 @@ mod cases;
 mod outcome;
 mod scratch;
 mod suite;
+#[cfg(test)]
+mod tests;
 
 pub use serde_json::json;
 pub use suite::{Suite, run};

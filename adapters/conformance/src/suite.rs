@@ -144,7 +144,11 @@ impl Suite {
         }
     }
 
-    fn attempt(&self, case: &Case) -> Outcome {
+    pub(crate) fn test_name(&self, case: &str) -> String {
+        self.label.as_ref().map_or_else(|| case.into(), |label| format!("{label}::{case}"))
+    }
+
+    pub(crate) fn attempt(&self, case: &Case) -> Outcome {
         if let Some(limitation) = self.excuses.get(&case.name) {
             return Err(Stop::Skipped(format!("excused: {limitation}")));
         }
@@ -159,15 +163,13 @@ impl Suite {
 
     fn trials(self) -> Vec<Trial> {
         let (suite, cases) = (Arc::new(self), cases::all());
-        let labelled =
-            |name: &str| suite.label.as_ref().map_or_else(|| name.into(), |label| format!("{label}::{name}"));
         let mut trials = Vec::new();
         for name in suite.excuses.keys().filter(|name| cases.iter().all(|case| case.name != **name)) {
-            trials.push(Trial::test(labelled(name), || Err("this case is excused, but does not exist".into())));
+            trials.push(Trial::test(suite.test_name(name), || Err("this case is excused, but does not exist".into())));
         }
         for case in cases {
             let suite = Arc::clone(&suite);
-            trials.push(Trial::ignorable_test(labelled(&case.name), move || match suite.attempt(&case) {
+            trials.push(Trial::ignorable_test(suite.test_name(&case.name), move || match suite.attempt(&case) {
                 Ok(()) => Ok(Completion::Completed),
                 Err(Stop::Skipped(reason)) => Ok(Completion::ignored_with(reason)),
                 Err(Stop::Failed(message)) => Err(message.into()),

@@ -1,7 +1,9 @@
 //! Opening, errors, tasks, locks and cancelling.
 
-use std::time::Duration;
-use std::{fs, thread};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
 use sqlweir_core::adapter::{Access, Settings, Task};
 use sqlweir_core::{ErrorKind, Result};
@@ -22,6 +24,7 @@ cases![
     session_properties,
     locks,
     lock_ends_with_session,
+    single_process,
     cancel,
 ];
 
@@ -149,6 +152,34 @@ fn lock_ends_with_session(scratch: &mut Scratch) -> Outcome {
         thread::sleep(Duration::from_millis(100));
     }
     Err(failed("the lock outlived its session"))
+}
+
+/// Tells the copy of the test binary that `single_process` starts which folder's database to write to.
+const RIVAL_FOLDER: &str = "SQLWEIR_CONFORMANCE_RIVAL_FOLDER";
+
+fn single_process(scratch: &mut Scratch) -> Outcome {
+    needs!(scratch, single_process);
+    if let Some(folder) = env::var_os(RIVAL_FOLDER) {
+        let settings = Settings::new(scratch.settings.kind(), scratch.suite.keys_in(Path::new(&folder))?, folder);
+        return Ok(scratch.suite.driver.open(&settings)?.connect(Access::Write)?.execute("SELECT 1")?);
+    }
+    scratch.table("items", ITEMS)?;
+    ensure(!rival_gets_in(scratch, Duration::from_secs(2))?, "two processes opened the database for writing")?;
+    scratch.close();
+    ensure(rival_gets_in(scratch, Duration::from_secs(60))?, "the database stays locked after it is closed")
+}
+
+/// Whether another process can open the database for writing. One that cannot may either fail or wait.
+fn rival_gets_in(scratch: &Scratch, patience: Duration) -> Outcome<bool> {
+    let mut command = Command::new(env::current_exe()?);
+    command.args(["--exact", &scratch.suite.test_name("sessions::single_process")]);
+    command.env(RIVAL_FOLDER, scratch.folder.path()).stdout(Stdio::null()).stderr(Stdio::null());
+    let (mut rival, deadline) = (command.spawn()?, Instant::now() + patience);
+    while rival.try_wait()?.is_none() && Instant::now() < deadline {
+        thread::sleep(Duration::from_millis(20));
+    }
+    rival.kill()?;
+    Ok(rival.wait()?.success())
 }
 
 fn cancel(scratch: &mut Scratch) -> Outcome {

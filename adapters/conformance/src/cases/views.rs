@@ -1,7 +1,7 @@
 //! Views, and what happens to those that depend on something that changes.
 
 use sqlweir_core::ObjectName;
-use sqlweir_core::adapter::{ObjectKind, Operation, View};
+use sqlweir_core::adapter::{Dependent, ObjectKind, Operation, View};
 
 use super::{ITEMS, OTHER_ITEMS, cases};
 use crate::outcome::{Outcome, ensure, needs, refused, same};
@@ -13,6 +13,7 @@ cases![
     materialized,
     binding_is_as_declared,
     drop_never_cascades,
+    dependents_are_listed,
     dependent_survives_added_column,
     dependent_survives_reordered_columns,
     dependent_survives_retyped_column,
@@ -92,6 +93,19 @@ fn drop_never_cascades(scratch: &mut Scratch) -> Outcome {
     let dropped = scratch.apply(drop_object(&table, ObjectKind::Table));
     same("whether the table was dropped", dropped.is_ok(), !scratch.capabilities.has_view_binding)?;
     same("the view of the table", scratch.kind_of(&view)?, Some(ObjectKind::View))
+}
+
+fn dependents_are_listed(scratch: &mut Scratch) -> Outcome {
+    needs!(scratch, has_view_binding);
+    let table = scratch.table("items", ITEMS)?;
+    let view = scratch.create_schema(None, "other")?.object(&scratch.name("shown"));
+    let query = scratch.select(&["label"], &table)?;
+    scratch.apply(create_view(&view, &query))?;
+    let query = scratch.select(&["label"], &view)?;
+    let indirect = scratch.view("indirect", &query)?;
+    let asked = [scratch.object("missing")?, table.clone(), indirect];
+    let expected = [Dependent::new(view, table, vec![scratch.name("label")])];
+    same("the views that read a table directly", scratch.session()?.dependents(&asked)?, expected)
 }
 
 /// A table, a view of it, and someone's two views in a chain on top of that.
