@@ -2,6 +2,7 @@
 #![expect(clippy::print_stderr, reason = "tasks report their progress")]
 
 mod engines;
+mod new_adapter;
 mod shell;
 mod test;
 
@@ -13,10 +14,13 @@ use clap::Parser;
 enum Task {
     /// Start the engines that the tests need, run the tests, and stop the engines
     Test(test::Arguments),
+    /// Write the crate of a new adapter in adapters/NAME
+    NewAdapter(new_adapter::Arguments),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Test(arguments) => test::run(&arguments),
+        Task::NewAdapter(arguments) => new_adapter::run(&arguments),
     }
 }
