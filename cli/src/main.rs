@@ -1,3 +1,5 @@
 //! The `sqlweir` command.
 
+mod drivers;
+
 fn main() {}

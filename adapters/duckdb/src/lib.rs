@@ -1,1 +1,99 @@
-//! The DuckDB adapter.
+//! The DuckDB adapter: an embedded database, shared by every session of the process.
+
+mod catalog;
+mod error;
+mod indexes;
+mod instance;
+mod load;
+mod options;
+mod rows;
+mod session;
+
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use sqlweir_core::Result;
+use sqlweir_core::adapter::{Access, Adapter, Capabilities, Connection, Dialect, Driver, IdentifierCase, Settings};
+
+use crate::instance::Lease;
+use crate::options::Options;
+use crate::session::Session;
+
+static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
+    let mut dialect = Dialect::default();
+    dialect.name = "duckdb".into();
+    dialect.identifier_case = IdentifierCase::Insensitive;
+    // As `describe` spells them.
+    dialect.types.text = "VARCHAR".into();
+    dialect.types.double = "DOUBLE".into();
+    let aliases = [
+        ("NUMBER", "DECIMAL"),
+        ("FLOAT64", "DOUBLE"),
+        ("TIMESTAMP_NTZ", "TIMESTAMP"),
+        ("TIMESTAMPNTZ", "TIMESTAMP"),
+        ("TIMESTAMP_LTZ", "TIMESTAMPTZ"),
+        ("TIMESTAMPLTZ", "TIMESTAMPTZ"),
+        ("VARCHAR2", "VARCHAR"),
+    ];
+    dialect.type_aliases = aliases.into_iter().map(|(alias, name)| (alias.into(), name.into())).collect();
+    dialect
+});
+
+/// The driver for connections of type `duckdb`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DuckDb;
+
+impl Driver for DuckDb {
+    fn name(&self) -> &str {
+        "duckdb"
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::default();
+        capabilities.recreate_view_on_evaluation = false;
+        capabilities.recreate_materialized_view_on_evaluation = false;
+        capabilities.transactional_ddl = true;
+        capabilities.supports_merge = true;
+        capabilities.supports_comments = true;
+        capabilities.single_process = true;
+        capabilities.max_text_length = 1 << 30;
+        capabilities.max_statement_length = 1 << 30;
+        capabilities.default_concurrency = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
+        capabilities
+    }
+
+    fn open(&self, settings: &Settings) -> Result<Arc<dyn Adapter>> {
+        let options = Arc::new(Options::read(settings)?);
+        Ok(Arc::new(Warehouse { options, capabilities: self.capabilities(), lease: Arc::default() }))
+    }
+}
+
+/// The files stay open, and locked, from the first session until the adapter and all its sessions are dropped.
+#[derive(Clone)]
+struct Warehouse {
+    options: Arc<Options>,
+    capabilities: Capabilities,
+    lease: Arc<Mutex<Option<Lease>>>,
+}
+
+impl Adapter for Warehouse {
+    fn dialect(&self) -> &Dialect {
+        &DIALECT
+    }
+
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    fn default_catalog(&self) -> Option<&str> {
+        Some(self.options.default_catalog())
+    }
+
+    fn connect(&self, access: Access) -> Result<Box<dyn Connection>> {
+        let mut slot = self.lease.lock().unwrap_or_else(PoisonError::into_inner);
+        let lease = match &mut *slot {
+            Some(lease) => lease,
+            empty => empty.insert(Lease::take(&self.options)?),
+        };
+        Ok(Box::new(Session::new(lease.connect(&self.options, access)?, self.clone())))
+    }
+}

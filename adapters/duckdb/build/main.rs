@@ -1,0 +1,90 @@
+//! Finds the DuckDB library, fetching it if need be, and says where it is at link time and at run time.
+
+mod package;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::package::{Package, RELEASE};
+
+fn main() {
+    println!("cargo::rerun-if-env-changed=DUCKDB_LIB_DIR");
+    if env::var_os("CARGO_FEATURE_BUNDLED").is_some() || env::var_os("DOCS_RS").is_some() {
+        return;
+    }
+    if let Err(error) = link() {
+        println!("cargo::error=cannot get the DuckDB library: {}", format!("{error:#}").replace('\n', " "));
+        println!("cargo::error=set npm_config_registry to an npm registry that this machine can reach,");
+        println!("cargo::error=or set DUCKDB_LIB_DIR to a folder that holds the library of DuckDB {RELEASE},");
+        println!("cargo::error=or compile DuckDB with `--features bundled` (see docs/building.md)");
+    }
+}
+
+fn link() -> Result<()> {
+    let os = env::var("CARGO_CFG_TARGET_OS")?;
+    let folder = match env::var_os("DUCKDB_LIB_DIR") {
+        // libduckdb-sys links this one itself.
+        Some(folder) => {
+            let folder = PathBuf::from(folder);
+            let usable = folder.is_absolute() && folder.is_dir();
+            ensure!(usable, "DUCKDB_LIB_DIR must be the full path of a folder, and `{}` is not", folder.display());
+            folder
+        }
+        None => link_cached(&os)?,
+    };
+    let beside_the_binary = match os.as_str() {
+        "windows" => return Ok(()),
+        "macos" => "@loader_path",
+        _ => "$ORIGIN",
+    };
+    let argument = format!("-Wl,-rpath,{beside_the_binary},-rpath,{}", folder.display());
+    println!("cargo::rustc-link-arg={argument}");
+    println!("cargo::metadata=link_arg={argument}");
+    Ok(())
+}
+
+/// Links the library in the user's cache, and returns its folder.
+fn link_cached(os: &str) -> Result<PathBuf> {
+    let target_env = env::var("CARGO_CFG_TARGET_ENV")?;
+    let package = Package::for_target(os, &env::var("CARGO_CFG_TARGET_ARCH")?, &target_env)?;
+    let folder = package.cached()?;
+    let library = folder.join(package.library);
+    println!("cargo::rerun-if-changed={}", library.display());
+
+    // Cargo lets the programs that it runs load libraries from search paths inside its own directories. That serves
+    // the tests of dependents, which get no rpath from here.
+    let out = PathBuf::from(env::var_os("OUT_DIR").context("OUT_DIR is not set")?);
+    let alias = out.join(package.library);
+    let _ = fs::remove_file(&alias);
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(&library, &alias)?;
+    #[cfg(not(unix))]
+    fs::copy(&library, &alias)?;
+    if target_env == "msvc" {
+        write_import_library(&library, &out)?;
+    }
+    println!("cargo::rustc-link-search=native={}", out.display());
+    Ok(folder)
+}
+
+/// Microsoft's linker needs a `duckdb.lib`, which the package lacks.
+fn write_import_library(dll: &Path, out: &Path) -> Result<()> {
+    let (target, arch) = (env::var("TARGET")?, env::var("CARGO_CFG_TARGET_ARCH")?);
+    let tool = |name| find_msvc_tools::find(&target, name).with_context(|| format!("cannot find {name}"));
+    let listing = output(tool("dumpbin.exe")?.arg("/exports").arg(dll))?;
+    let exports = listing.lines().filter_map(|line| line.split_whitespace().nth(3));
+    let exports: Vec<_> = exports.filter(|name| name.starts_with("duckdb_")).collect();
+    fs::write(out.join("duckdb.def"), format!("LIBRARY duckdb\nEXPORTS\n{}\n", exports.join("\n")))?;
+    let machine = if arch == "aarch64" { "/machine:arm64" } else { "/machine:x64" };
+    output(tool("lib.exe")?.current_dir(out).args(["/def:duckdb.def", "/out:duckdb.lib", machine])).map(drop)
+}
+
+fn output(command: &mut Command) -> Result<String> {
+    let output = command.output()?;
+    let text = String::from_utf8_lossy(&output.stdout).into_owned();
+    ensure!(output.status.success(), "{} failed: {text}", command.get_program().display());
+    Ok(text)
+}

@@ -1,0 +1,157 @@
+//! One session on the shared database.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use sqlweir_core::adapter::{
+    Adapter, Canceller, Column, Connection, ObjectKind, Operation, Purpose, Row, Rows, Schema, standard,
+};
+use sqlweir_core::{Error, ErrorKind, ObjectName, Result, SchemaName};
+
+use crate::error::rejected;
+use crate::{DIALECT, Warehouse, indexes, load, rows};
+
+pub(crate) struct Session {
+    // Declared first so that it closes before the instance does.
+    pub(crate) client: duckdb::Connection,
+    warehouse: Warehouse,
+    transaction: Transaction,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Transaction {
+    None,
+    Open,
+    /// A statement failed, which may have aborted it.
+    Doubtful,
+}
+
+impl Session {
+    pub(crate) fn new(client: duckdb::Connection, warehouse: Warehouse) -> Self {
+        Self { client, warehouse, transaction: Transaction::None }
+    }
+
+    pub(crate) fn catalog_of<'a>(&'a self, schema: &'a SchemaName) -> &'a str {
+        schema.catalog().unwrap_or(self.warehouse.options.default_catalog())
+    }
+
+    /// Does the work in the open transaction, or else in one of its own.
+    pub(crate) fn atomically(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        if self.transaction != Transaction::None {
+            let outcome = work(self);
+            return self.noted(outcome);
+        }
+        self.begin(Purpose::Write)?;
+        work(self).and_then(|()| self.commit()).inspect_err(|_| {
+            let _ = self.rollback();
+        })
+    }
+
+    /// The rows of one of the adapter's own queries, which gives `N` columns of text. NULL becomes empty.
+    pub(crate) fn texts<const N: usize>(&mut self, query: &str) -> Result<Vec<[String; N]>> {
+        let outcome = rows::as_given(&self.client, query);
+        let rows = self.noted(outcome)?.rows.into_iter().map(|row| {
+            let mut cells = row.into_iter();
+            std::array::from_fn(|_| cells.next().flatten().unwrap_or_default())
+        });
+        Ok(rows.collect())
+    }
+
+    fn noted<T>(&mut self, outcome: Result<T>) -> Result<T> {
+        if outcome.is_err() && self.transaction == Transaction::Open {
+            self.transaction = Transaction::Doubtful;
+        }
+        outcome
+    }
+}
+
+impl Connection for Session {
+    fn adapter(&self) -> &dyn Adapter {
+        &self.warehouse
+    }
+
+    fn execute(&mut self, statement: &str) -> Result<()> {
+        let outcome = self.client.execute_batch(statement).map_err(rejected);
+        self.noted(outcome)
+    }
+
+    fn query(&mut self, query: &str) -> Result<Rows> {
+        let outcome = rows::as_text(&self.client, query);
+        self.noted(outcome)
+    }
+
+    fn describe(&mut self, query: &str) -> Result<Vec<Column>> {
+        let columns = self.texts(&format!("DESCRIBE {query}"))?;
+        Ok(columns.into_iter().map(|[name, data_type]| Column::new(name, data_type)).collect())
+    }
+
+    fn schemas(&mut self, names: &[SchemaName]) -> Result<Vec<Schema>> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        // Unlike `information_schema`, these read no more of an object than is asked for, and bind no view.
+        let listing = self.texts(
+            "SELECT database_name, schema_name, '', 'schema' FROM duckdb_schemas() \
+             UNION ALL SELECT database_name, schema_name, table_name, 'table' FROM duckdb_tables() \
+             UNION ALL SELECT database_name, schema_name, view_name, 'view' FROM duckdb_views() WHERE NOT internal",
+        )?;
+        let key = |catalog: &str, schema: &str| (DIALECT.fold_quoted(catalog), DIALECT.fold_quoted(schema));
+        let mut found = HashMap::<_, Vec<_>>::new();
+        for [catalog, schema, name, kind] in listing {
+            let objects = found.entry(key(&catalog, &schema)).or_default();
+            match kind.as_str() {
+                "table" => objects.push((DIALECT.fold_quoted(&name), ObjectKind::Table)),
+                "view" => objects.push((DIALECT.fold_quoted(&name), ObjectKind::View)),
+                _ => {}
+            }
+        }
+        let schema = |name: &SchemaName| {
+            Some(Schema::new(name.clone(), found.get(&key(self.catalog_of(name), name.name()))?.clone()))
+        };
+        Ok(names.iter().filter_map(schema).collect())
+    }
+
+    fn apply(&mut self, operations: &[Operation]) -> Result<()> {
+        operations.iter().try_for_each(|operation| match indexes::Change::of(operation) {
+            Some(change) => change.apply(self, operation),
+            None => standard::apply(self, std::slice::from_ref(operation)),
+        })
+    }
+
+    fn load(&mut self, table: &ObjectName, columns: &[Column], rows: &[Row]) -> Result<()> {
+        self.atomically(|session| load::load(session, table, columns, rows))
+    }
+
+    fn begin(&mut self, _purpose: Purpose) -> Result<()> {
+        self.execute("BEGIN")?;
+        self.transaction = Transaction::Open;
+        Ok(())
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        // DuckDB answers the COMMIT of an aborted transaction by rolling back, without an error.
+        if self.transaction == Transaction::Doubtful && self.execute("SELECT 1").is_err() {
+            self.rollback()?;
+            return Err(Error::new(
+                ErrorKind::Warehouse,
+                "the transaction was undone, because a statement in it failed",
+            ));
+        }
+        self.transaction = Transaction::None;
+        self.execute("COMMIT")
+    }
+
+    fn rollback(&mut self) -> Result<()> {
+        self.transaction = Transaction::None;
+        match self.execute("ROLLBACK") {
+            // A commit that fails has rolled back already.
+            Err(error) if error.message().contains("no transaction is active") => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    fn canceller(&self) -> Option<Canceller> {
+        let handle = self.client.interrupt_handle();
+        Some(Arc::new(move || handle.interrupt()))
+    }
+}
