@@ -4,6 +4,7 @@
 mod engines;
 mod new_adapter;
 mod shell;
+mod slim;
 mod test;
 
 use clap::Parser;
@@ -16,11 +17,14 @@ enum Task {
     Test(test::Arguments),
     /// Write the crate of a new adapter in adapters/NAME
     NewAdapter(new_adapter::Arguments),
+    /// Check that each feature of the CLI compiles alone, and that a PostgreSQL build links nothing heavy
+    Slim,
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Test(arguments) => test::run(&arguments),
         Task::NewAdapter(arguments) => new_adapter::run(&arguments),
+        Task::Slim => slim::run(),
     }
 }
