@@ -5,6 +5,7 @@
 
 pub mod adapter;
 mod error;
+mod macros;
 mod name;
 mod project;
 mod source;

@@ -36,6 +36,14 @@ pub struct Dialect {
     pub path_names: bool,
     /// `value::type` is a cast. Where it is not, core rewrites it to `CAST`.
     pub double_colon_casts: bool,
+    /// Dividing one integer by another drops the fraction.
+    pub integer_division: bool,
+    /// `UNION` needs `ALL` or `DISTINCT` after it.
+    pub union_needs_quantifier: bool,
+    /// Where a table could stand, an `@name` that is no macro variable names a stage of files.
+    pub stage_references: bool,
+    /// The SQL that macros and built-in audits write where warehouses share none.
+    pub templates: Templates,
     /// The types that core itself needs.
     pub types: TypeNames,
     /// Upper-case type names that SQLMesh projects use and this warehouse lacks, each with the name to use for it.
@@ -59,6 +67,10 @@ impl Default for Dialect {
             nested_comments: true,
             path_names: false,
             double_colon_casts: true,
+            integer_division: false,
+            union_needs_quantifier: false,
+            stage_references: false,
+            templates: Templates::default(),
             types: TypeNames::default(),
             type_aliases: BTreeMap::new(),
             time_format: TimeFormat::Strftime,
@@ -123,6 +135,43 @@ impl Default for TypeNames {
             date: "DATE".into(),
             timestamp: "TIMESTAMP".into(),
             timestamp_tz: "TIMESTAMP WITH TIME ZONE".into(),
+        }
+    }
+}
+
+/// Pieces of SQL in which core fills in each `{name}`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Templates {
+    /// Hashes of `{text}`, by upper-case name. One that is not here is called as a function of that name.
+    pub hashes: BTreeMap<String, String>,
+    /// Whether the regular expression `{pattern}` matches any part of `{text}`.
+    pub regexp_search: String,
+    /// A query of one date column, `{column}`, from `{start}` to `{end}` inclusive, in steps of `{count}` `{unit}`s.
+    /// The unit is `DAY` or `MONTH`.
+    pub date_series: String,
+    /// A query of the first row of `{relation}`, by `{order}`, for each value of `{keys}`.
+    pub first_rows: String,
+    /// An array of `{items}`.
+    pub array: String,
+    /// A map from `{keys}` to `{values}`. In `{pairs}` they alternate.
+    pub map: String,
+}
+
+impl Default for Templates {
+    fn default() -> Self {
+        Self {
+            hashes: BTreeMap::new(),
+            regexp_search: "{text} ~ {pattern}".into(),
+            date_series: "SELECT CAST(step AS DATE) AS {column} \
+                FROM GENERATE_SERIES({start}, {end}, INTERVAL '{count} {unit}') AS spine(step)"
+                .into(),
+            first_rows: "SELECT * FROM {relation} WHERE TRUE \
+                QUALIFY ROW_NUMBER() OVER (PARTITION BY {keys} ORDER BY {order}) = 1"
+                .into(),
+            array: "[{items}]".into(),
+            map: "MAP([{keys}], [{values}])".into(),
         }
     }
 }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use capabilities::Capabilities;
-pub use dialect::{Dialect, IdentifierCase, TimeFormat, TypeNames};
+pub use dialect::{Dialect, IdentifierCase, Templates, TimeFormat, TypeNames};
 pub use operation::{Merge, Operation, Storage, View};
 pub use settings::Settings;
 

@@ -1,0 +1,1 @@
+//! Expansion, seen from outside.

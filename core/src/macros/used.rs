@@ -1,0 +1,183 @@
+//! Picks the macros and variables that some SQL can reach, without expanding it.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value as Json;
+
+use super::jinja;
+use super::variables::{Definition, mentions};
+use crate::adapter::Dialect;
+use crate::project::model::Macros;
+use crate::source::Fragment;
+use crate::sql::lexer::{self, Kind};
+
+/// The part of `available` that the fragments can reach, whichever way their conditions go.
+pub(crate) fn used<'f>(
+    fragments: impl IntoIterator<Item = &'f Fragment>,
+    available: &Macros,
+    dialect: &Dialect,
+) -> Macros {
+    let mut search = Search::default();
+    for fragment in fragments.into_iter().filter(|fragment| super::may_have_macros(&fragment.text)) {
+        search.sql(&fragment.text, dialect);
+    }
+    if search.pending.is_empty() && !search.is_dynamic {
+        return Macros::default();
+    }
+    // One that cannot be read has no name, and is kept so that expanding reports it.
+    let names = available
+        .definitions
+        .iter()
+        .map(|statement| Definition::parse(statement, dialect).ok().map(|known| known.name));
+    let definitions: Vec<_> = names.zip(&available.definitions).collect();
+    let mut found = Macros::default();
+    let mut seen = BTreeSet::new();
+    loop {
+        if std::mem::take(&mut search.is_dynamic) && seen.insert(Name::Any) {
+            let defined = definitions.iter().filter_map(|(name, _)| name.as_ref());
+            let all = available.variables.keys().chain(available.blueprint.keys()).chain(defined);
+            search.pending.extend(all.cloned().map(Name::Variable));
+        }
+        if search.runs_strings {
+            search.pending.append(&mut search.in_strings);
+        }
+        let Some(next) = search.pending.pop() else { break };
+        match &next {
+            _ if !seen.insert(next.clone()) => {}
+            Name::Variable(name) => {
+                if let Some(json) = available.variables.get(name) {
+                    found.variables.insert(name.clone(), json.clone());
+                    search.json(json);
+                }
+                if let Some(sql) = available.blueprint.get(name) {
+                    found.blueprint.insert(name.clone(), sql.clone());
+                    search.sql(sql, dialect);
+                }
+                for (_, statement) in definitions.iter().filter(|(known, _)| known.as_ref() == Some(name)) {
+                    search.sql(&statement.text, dialect);
+                }
+            }
+            Name::Jinja(name) => {
+                if let Some(block) = available.jinja.get(name) {
+                    found.jinja.insert(name.clone(), block.clone());
+                    search.jinja(&block.text);
+                }
+            }
+            Name::Any => {}
+        }
+    }
+    let is_used = |name: Option<String>| name.is_none_or(|name| seen.contains(&Name::Variable(name)));
+    found.definitions =
+        definitions.into_iter().filter_map(|(name, statement)| is_used(name).then(|| statement.clone())).collect();
+    found
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Name {
+    /// In lower case.
+    Variable(String),
+    Jinja(String),
+    Any,
+}
+
+#[derive(Default)]
+struct Search {
+    pending: Vec<Name>,
+    /// What strings mention, which counts only if strings become SQL.
+    in_strings: Vec<Name>,
+    runs_strings: bool,
+    /// A variable's name is computed, so it could be any.
+    is_dynamic: bool,
+}
+
+fn variable(name: &str) -> Name {
+    Name::Variable(name.to_lowercase())
+}
+
+fn mentioned(text: &str) -> impl Iterator<Item = Name> {
+    mentions(text).map(|mention| variable(mention.name))
+}
+
+impl Search {
+    fn sql(&mut self, sql: &str, dialect: &Dialect) {
+        let tokens = lexer::tokenize(sql, dialect);
+        for (index, token) in tokens.iter().enumerate() {
+            let is = |name: &str| token.text.eq_ignore_ascii_case(name);
+            match token.kind {
+                Kind::Macro if is("@var") || is("@blueprint_var") => match &tokens[index + 1..] {
+                    [_, name, next, ..] if name.kind == Kind::String && next.is_any(&[",", ")"]) => {
+                        self.pending.extend(name.unquoted(dialect).as_deref().map(variable));
+                    }
+                    _ => self.is_dynamic = true,
+                },
+                Kind::Macro | Kind::Template | Kind::QuotedIdentifier => {
+                    self.runs_strings |= is("@sql");
+                    self.pending.extend(mentioned(token.text));
+                }
+                Kind::String if index > 0 && tokens[index - 1].is("@") => self.pending.extend(mentioned(token.text)),
+                Kind::String => self.string(token.text),
+                Kind::Jinja => self.jinja(token.text),
+                _ => {}
+            }
+        }
+    }
+
+    fn string(&mut self, text: &str) {
+        self.in_strings.extend(mentioned(text));
+        if mentions(text).any(|mention| is_lookup(mention.name)) {
+            self.in_strings.extend(jinja::words(text).map(|(_, word)| variable(word)));
+        }
+    }
+
+    fn json(&mut self, json: &Json) {
+        match json {
+            Json::String(text) => self.string(text),
+            Json::Array(items) => items.iter().for_each(|item| self.json(item)),
+            Json::Object(entries) => entries.values().for_each(|item| self.json(item)),
+            _ => {}
+        }
+    }
+
+    fn jinja(&mut self, text: &str) {
+        self.runs_strings = true;
+        self.pending.extend(mentioned(text));
+        for (at, _) in text.match_indices('@') {
+            let rest = text[at + 1..].trim_start_matches('{').trim_start_matches(super::value::is_word_character);
+            self.is_dynamic |=
+                [&text[at + 1..], rest].iter().any(|rest| rest.starts_with("{{") || rest.starts_with("{%"))
+                    || text[at + 1..].starts_with(['\'', '"']) && text[..at].ends_with(['\'', '"']);
+        }
+        for (start, word) in jinja::words(text).filter(|(start, word)| is_lookup(word) && text[..*start].ends_with('@'))
+        {
+            self.lookup(&text[start + word.len()..]);
+        }
+        for tag in jinja::tags(text).map(|span| &text[span]) {
+            for (start, word) in jinja::words(tag) {
+                match word {
+                    "var" | "blueprint_var" if tag[start + word.len()..].trim_start().starts_with('(') => {
+                        self.lookup(&tag[start + word.len()..]);
+                    }
+                    "var" | "blueprint_var" => self.is_dynamic = true,
+                    "gateway" => self.pending.push(variable(word)),
+                    _ => self.pending.push(Name::Jinja(word.to_owned())),
+                }
+            }
+        }
+    }
+
+    /// Reads the `('name'` that follows `var`.
+    fn lookup(&mut self, call: &str) {
+        let name = call.trim_start().strip_prefix('(').and_then(|arguments| {
+            let (name, rest) = arguments.trim_start().strip_prefix(['\'', '"'])?.split_once(['\'', '"'])?;
+            (rest.trim_start().starts_with([',', ')']) && !name.contains(['{', '\\'])).then_some(name)
+        });
+        match name {
+            Some(name) => self.pending.push(variable(name)),
+            None => self.is_dynamic = true,
+        }
+    }
+}
+
+fn is_lookup(name: &str) -> bool {
+    name.eq_ignore_ascii_case("var") || name.eq_ignore_ascii_case("blueprint_var")
+}
