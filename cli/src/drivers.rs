@@ -9,6 +9,8 @@ use sqlweir_core::{Error, ErrorKind, Result};
 const LINKED: &[&dyn Driver] = &[
     #[cfg(feature = "duckdb")]
     &sqlweir_duckdb::DuckDb,
+    #[cfg(feature = "postgres")]
+    &sqlweir_postgres::Postgres,
 ];
 
 /// The connection types that a cargo feature of the same name links.

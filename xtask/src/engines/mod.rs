@@ -4,6 +4,7 @@
 //! skipped without it. An engine whose variable is already set is not started.
 
 mod duckdb;
+mod postgres;
 mod server;
 
 use std::any::Any;
@@ -13,6 +14,7 @@ use anyhow::Result;
 pub(crate) const ENGINES: &[Engine] = &[
     // One line for each engine.
     Engine { name: "duckdb", adapters: &["duckdb"], start: duckdb::start },
+    Engine { name: "postgres", adapters: &["postgres", "plugin"], start: postgres::start },
 ];
 
 pub(crate) struct Engine {

@@ -1,0 +1,186 @@
+//! What PostgreSQL can do, and how it spells each operation.
+
+use std::sync::Arc;
+
+use sqlweir_core::adapter::{
+    Access, Adapter, Capabilities, Connection, Dialect, Driver, ObjectKind, Operation, Settings, TimeFormat, standard,
+};
+use sqlweir_core::{Error, ErrorKind, Result, SchemaName};
+
+use crate::connection::PostgresConnection;
+use crate::wire::Endpoint;
+
+const KEYS: &[&str] = &[
+    "host",
+    "port",
+    "user",
+    "password",
+    "database",
+    "role",
+    "application_name",
+    "connect_timeout",
+    "keepalives_idle",
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "enable_merge",
+];
+
+const TYPE_ALIASES: &[(&str, &str)] = &[
+    ("BINARY", "BYTEA"),
+    ("BLOB", "BYTEA"),
+    ("BYTES", "BYTEA"),
+    ("DATETIME", "TIMESTAMP"),
+    ("DOUBLE", "DOUBLE PRECISION"),
+    ("FLOAT64", "DOUBLE PRECISION"),
+    ("INT64", "BIGINT"),
+    ("LONG", "BIGINT"),
+    ("NUMBER", "NUMERIC"),
+    ("NVARCHAR", "VARCHAR"),
+    ("STRING", "TEXT"),
+    ("TIMESTAMPLTZ", "TIMESTAMPTZ"),
+    ("TIMESTAMPNTZ", "TIMESTAMP"),
+    ("TIMESTAMP_LTZ", "TIMESTAMPTZ"),
+    ("TIMESTAMP_NTZ", "TIMESTAMP"),
+    ("TIMESTAMP_TZ", "TIMESTAMPTZ"),
+    ("TINYINT", "SMALLINT"),
+    ("VARBINARY", "BYTEA"),
+];
+
+const REQUIRED_PARAMETERS: &[(&str, &str)] = &[
+    ("TimeZone", "UTC"),
+    ("DateStyle", "ISO"),
+    ("IntervalStyle", "postgres"),
+    ("extra_float_digits", "3"),
+    ("standard_conforming_strings", "on"),
+];
+
+/// With these the server notices that a client has died, even in the middle of a statement, and frees its locks.
+const LIVENESS_PARAMETERS: &[(&str, &str)] = &[
+    ("client_connection_check_interval", "500"),
+    ("tcp_keepalives_idle", "30"),
+    ("tcp_keepalives_interval", "10"),
+    ("tcp_keepalives_count", "3"),
+];
+
+/// The driver for connections of type `postgres`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Postgres;
+
+impl Driver for Postgres {
+    fn name(&self) -> &str {
+        "postgres"
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::default();
+        capabilities.has_view_binding = true;
+        capabilities.recreate_view_on_evaluation = false;
+        capabilities.recreate_materialized_view_on_evaluation = false;
+        capabilities.transactional_ddl = true;
+        capabilities.supports_merge = true;
+        capabilities.supports_comments = true;
+        capabilities.supports_grants = true;
+        capabilities.session_locks = true;
+        capabilities.max_identifier_length = 63;
+        capabilities.max_text_length = 16_000_000;
+        capabilities.max_statement_length = 64_000_000;
+        capabilities
+    }
+
+    fn open(&self, settings: &Settings) -> Result<Arc<dyn Adapter>> {
+        settings.allow_only(KEYS)?;
+        let mut dialect = Dialect::default();
+        dialect.name = self.name().into();
+        dialect.time_format = TimeFormat::ToChar;
+        dialect.type_aliases = TYPE_ALIASES.iter().map(|&(alias, name)| (alias.into(), name.into())).collect();
+        let mut capabilities = self.capabilities();
+        capabilities.supports_merge = settings.get("enable_merge")?.unwrap_or(true);
+        Ok(Arc::new(PostgresAdapter {
+            endpoint: Arc::new(Endpoint::new(settings)?),
+            database: settings.require("database")?,
+            role: settings.get("role")?,
+            dialect,
+            capabilities,
+        }))
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct PostgresAdapter {
+    endpoint: Arc<Endpoint>,
+    database: String,
+    role: Option<String>,
+    dialect: Dialect,
+    capabilities: Capabilities,
+}
+
+impl PostgresAdapter {
+    /// Whether a schema would be in the one database that a session can reach.
+    pub(crate) fn reaches(&self, schema: &SchemaName) -> bool {
+        schema.catalog().is_none_or(|catalog| catalog == self.database)
+    }
+
+    /// Refuses a name that the server would cut short without a word, or could not reach.
+    fn check_new_name(&self, schema: &SchemaName, name: &str) -> Result<()> {
+        if !self.reaches(schema) {
+            let message = format!("schema {schema} is outside the connection's database, {}", self.database);
+            return Err(Error::new(ErrorKind::Unsupported, message)
+                .with_hint("PostgreSQL cannot work across databases: leave the catalog out of the name"));
+        }
+        let limit = self.capabilities.max_identifier_length;
+        if name.len() > limit {
+            let message = format!("the name {name} is longer than the {limit} bytes that PostgreSQL keeps");
+            return Err(Error::new(ErrorKind::Unsupported, message).with_hint("choose a shorter name"));
+        }
+        Ok(())
+    }
+}
+
+impl Adapter for PostgresAdapter {
+    fn dialect(&self) -> &Dialect {
+        &self.dialect
+    }
+
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    fn default_catalog(&self) -> Option<&str> {
+        Some(&self.database)
+    }
+
+    fn connect(&self, _access: Access) -> Result<Box<dyn Connection>> {
+        let mut required = REQUIRED_PARAMETERS.to_vec();
+        required.extend(self.role.as_deref().map(|role| ("role", role)));
+        let session = self.endpoint.connect_with(&required, LIVENESS_PARAMETERS)?;
+        Ok(Box::new(PostgresConnection::new(self.clone(), session)))
+    }
+
+    fn statements(&self, operation: &Operation) -> Result<Vec<String>> {
+        match operation {
+            Operation::CreateView(view) if view.kind != ObjectKind::View => {
+                let message = format!("{} cannot be a materialized view on PostgreSQL", view.name);
+                return Err(Error::new(ErrorKind::Unsupported, message).with_hint("make it a FULL model"));
+            }
+            Operation::CreateSchema(schema) => self.check_new_name(schema, schema.name())?,
+            Operation::CreateView(view) => self.check_new_name(view.name.schema(), view.name.name())?,
+            Operation::RenameTable { name, to } => self.check_new_name(name.schema(), to)?,
+            Operation::CreateTable { name, .. }
+            | Operation::CreateTableAs { name, .. }
+            | Operation::CloneTable { name, .. } => self.check_new_name(name.schema(), name.name())?,
+            _ => {}
+        }
+        standard::statements(self, operation)
+    }
+
+    // `CREATE SCHEMA` takes no database, not even the current one.
+    fn schema_sql(&self, name: &SchemaName) -> String {
+        let schema = self.dialect.quote(name.name());
+        match name.catalog() {
+            Some(catalog) if !self.reaches(name) => format!("{}.{schema}", self.dialect.quote(catalog)),
+            _ => schema,
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! One session with PostgreSQL.
+
+use std::collections::HashSet;
+
+use sqlweir_core::adapter::{Adapter, Canceller, Column, Connection, Dependent, Operation, Purpose, Row, Rows, Schema};
+use sqlweir_core::{Error, ErrorKind, ObjectName, Result, SchemaName};
+
+use crate::adapter::PostgresAdapter;
+use crate::binding::{self, Patience};
+use crate::wire::{Session, literal};
+
+const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
+
+/// A switch takes its contested locks up front. After that it holds up readers, so it gives way to anyone in its path,
+/// and the server ends it if its client stops answering.
+const SWITCH_LIMITS: &str = "SET LOCAL lock_timeout = '50ms'; SET LOCAL idle_in_transaction_session_timeout = '60s'";
+
+const FIRST_VERSION_WITH_MERGE: u32 = 150_000;
+
+pub(crate) struct PostgresConnection {
+    adapter: PostgresAdapter,
+    session: Session,
+    patience: Patience,
+    /// The server counts how often a session takes an advisory lock, so each is taken only once.
+    locks: HashSet<i64>,
+    has_merge: bool,
+}
+
+impl PostgresConnection {
+    pub(crate) fn new(adapter: PostgresAdapter, session: Session) -> Self {
+        Self { adapter, session, patience: Patience::Unlimited, locks: HashSet::new(), has_merge: false }
+    }
+
+    fn require_merge(&mut self) -> Result<()> {
+        if !self.has_merge {
+            let version: u32 = self.session.json("SHOW server_version_num")?;
+            if version < FIRST_VERSION_WITH_MERGE {
+                let message = format!("MERGE needs PostgreSQL 15, and the server is version {}", version / 10_000);
+                return Err(Error::new(ErrorKind::Unsupported, message)
+                    .with_hint("set `enable_merge: false` on the connection to delete and insert instead"));
+            }
+            self.has_merge = true;
+        }
+        Ok(())
+    }
+}
+
+impl Connection for PostgresConnection {
+    fn adapter(&self) -> &dyn Adapter {
+        &self.adapter
+    }
+
+    fn execute(&mut self, statement: &str) -> Result<()> {
+        self.session.execute(statement)
+    }
+
+    fn query(&mut self, query: &str) -> Result<Rows> {
+        self.session.query(query)
+    }
+
+    fn describe(&mut self, query: &str) -> Result<Vec<Column>> {
+        self.session.describe(query)
+    }
+
+    fn schemas(&mut self, names: &[SchemaName]) -> Result<Vec<Schema>> {
+        self.session.schemas(&self.adapter, names)
+    }
+
+    fn dependents(&mut self, objects: &[ObjectName]) -> Result<Vec<Dependent>> {
+        let objects: Vec<_> = objects.iter().filter(|name| self.adapter.reaches(name.schema())).collect();
+        binding::dependents(&mut self.session, &objects)
+    }
+
+    fn apply(&mut self, operations: &[Operation]) -> Result<()> {
+        if operations.iter().any(|operation| matches!(operation, Operation::Merge(_))) {
+            self.require_merge()?;
+        }
+        if !self.session.in_transaction() && binding::is_concerned(operations) {
+            return self.apply_atomically(operations);
+        }
+        binding::apply(&mut self.session, &self.adapter, &mut self.patience, operations)
+    }
+
+    fn load(&mut self, table: &ObjectName, columns: &[Column], rows: &[Row]) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let names: Vec<_> = columns.iter().map(|column| self.adapter.dialect().quote(&column.name)).collect();
+        self.session.copy(&format!("COPY {} ({}) FROM STDIN", self.adapter.object_sql(table), names.join(", ")), rows)
+    }
+
+    fn begin(&mut self, purpose: Purpose) -> Result<()> {
+        if purpose == Purpose::Switch {
+            self.patience = Patience::Bounded { first_lock: None };
+            self.session.begin(&format!("{BEGIN}; {SWITCH_LIMITS}"))
+        } else {
+            self.patience = Patience::Unlimited;
+            self.session.begin(BEGIN)
+        }
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.session.commit()
+    }
+
+    fn rollback(&mut self) -> Result<()> {
+        self.session.rollback()
+    }
+
+    fn try_lock(&mut self, name: &str) -> Result<bool> {
+        let key = lock_key(name);
+        let taken = self.locks.contains(&key) || self.session.json(&advisory("pg_try_advisory_lock", key))?;
+        if taken {
+            self.locks.insert(key);
+        }
+        Ok(taken)
+    }
+
+    fn unlock(&mut self, name: &str) -> Result<()> {
+        let key = lock_key(name);
+        if self.locks.contains(&key) {
+            self.session.execute(&advisory("pg_advisory_unlock", key))?;
+            self.locks.remove(&key);
+        }
+        Ok(())
+    }
+
+    fn canceller(&self) -> Option<Canceller> {
+        Some(self.session.canceller())
+    }
+}
+
+fn advisory(function: &str, key: i64) -> String {
+    format!("SELECT pg_catalog.{function}({}::bigint)::text", literal(&key.to_string()))
+}
+
+/// Every release must derive the same key from a name, or two releases would not exclude each other.
+fn lock_key(name: &str) -> i64 {
+    let mut key = [0; 8];
+    blake3::Hasher::new().update(b"sqlweir:").update(name.as_bytes()).finalize_xof().fill(&mut key);
+    i64::from_be_bytes(key)
+}

@@ -1,0 +1,150 @@
+//! Reaching a server and logging in.
+
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use postgres::config::SslMode;
+use postgres::error::SqlState;
+use postgres::{Client, Config};
+use sqlweir_core::adapter::Settings;
+use sqlweir_core::{Error, ErrorKind, Result};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::tls::Tls;
+use super::{Session, error, literal};
+
+/// A server, with the means to log in to it.
+pub struct Endpoint {
+    config: Config,
+    tls: Tls,
+    address: String,
+    timeout: Duration,
+}
+
+/// Why no session was opened.
+enum Failure {
+    /// The server, or a pooler before it, rejected the start-up options.
+    Options(Error),
+    Other(Error),
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        let (Failure::Options(error) | Failure::Other(error)) = failure;
+        error
+    }
+}
+
+impl Endpoint {
+    /// Reads the keys of a `postgres` connection that say where the server is, who logs in, and with what security.
+    /// It ignores other keys, and does not contact the server.
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let host: String = settings.require("host")?;
+        let port = settings.get("port")?.unwrap_or(5432);
+        let mut config = Config::new();
+        config.host(&host).port(port);
+        config.user(&settings.require::<String>("user")?).dbname(&settings.require::<String>("database")?);
+        config.application_name(settings.get::<String>("application_name")?.as_deref().unwrap_or("sqlweir"));
+        if let Some(password) = settings.get::<String>("password")? {
+            config.password(password);
+        }
+        match settings.get::<u16>("keepalives_idle")?.unwrap_or(30) {
+            0 => config.keepalives(false),
+            idle => config.keepalives_idle(Duration::from_secs(idle.into())),
+        };
+        config.keepalives_interval(Duration::from_secs(10));
+        let timeout = match settings.get("connect_timeout")?.unwrap_or(10) {
+            0 => Duration::MAX,
+            seconds => Duration::from_secs(seconds),
+        };
+        Ok(Self { config, tls: Tls::new(settings, &host)?, address: format!("{host}:{port}"), timeout })
+    }
+
+    /// Opens a session with the server's own defaults.
+    pub fn connect(&self) -> Result<Session> {
+        Ok(self.open(self.config.clone())?)
+    }
+
+    /// Opens a session with parameters set. They travel as start-up options, which cost no statement. Where those are
+    /// rejected each is set afterwards, and only the required ones have to take.
+    pub(crate) fn connect_with(&self, required: &[(&str, &str)], optional: &[(&str, &str)]) -> Result<Session> {
+        let options: Vec<_> = required.iter().chain(optional).map(|(name, value)| option(name, value)).collect();
+        let mut config = self.config.clone();
+        config.options(&options.join(" "));
+        match self.open(config) {
+            Err(Failure::Options(_)) => {}
+            outcome => return Ok(outcome?),
+        }
+        let set = |(name, value): &(&str, &str)| format!("SET {name} = {};", literal(value));
+        let mut session = self.connect()?;
+        session.execute(&required.iter().map(set).collect::<String>())?;
+        for parameter in optional {
+            match session.execute(&set(parameter)) {
+                Err(error) if error.kind() == ErrorKind::Connection => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(session)
+    }
+
+    fn open(&self, config: Config) -> Result<Session, Failure> {
+        let failure =
+            |reason: String| Error::new(ErrorKind::Connection, format!("cannot connect to {}: {reason}", self.address));
+        let connector = self.tls.connector().map_err(Failure::Other)?;
+        // The client's own timeout ends when the socket opens, so a server that then says nothing would hang it.
+        let (sender, receiver) = mpsc::channel();
+        let (attempts, tls) = (self.tls.attempts(), connector.clone());
+        thread::Builder::new()
+            .spawn(move || drop(sender.send(log_in(config, attempts, &tls))))
+            .map_err(|error| Failure::Other(failure(error.to_string())))?;
+        match receiver.recv_timeout(self.timeout) {
+            Ok(Ok(client)) => Ok(Session::new(client, connector)),
+            Ok(Err(error)) if rejects_options(&error) => Err(Failure::Options(failure(error::explain(&error)))),
+            Ok(Err(error)) => Err(Failure::Other(
+                failure(error::explain(&error))
+                    .with_hint("check that the server is running, and the gateway's connection in config.yaml"),
+            )),
+            Err(_) => Err(Failure::Other(failure(format!("no answer in {} s", self.timeout.as_secs())))),
+        }
+    }
+}
+
+/// Tries a second mode, where there is one, if the first fails in a way that encryption could account for.
+fn log_in(
+    mut config: Config,
+    (first, second): (SslMode, Option<SslMode>),
+    tls: &MakeRustlsConnect,
+) -> Result<Client, postgres::Error> {
+    config.ssl_mode(first).connect(tls.clone()).or_else(|error| match (second, error.code()) {
+        (Some(second), None | Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)) => {
+            config.ssl_mode(second).connect(tls.clone()).map_err(|later| match later.code() {
+                None | Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION) => error,
+                Some(_) => later,
+            })
+        }
+        _ => Err(error),
+    })
+}
+
+fn rejects_options(error: &postgres::Error) -> bool {
+    let codes = [
+        SqlState::UNDEFINED_OBJECT,
+        SqlState::INVALID_PARAMETER_VALUE,
+        SqlState::PROTOCOL_VIOLATION,
+        SqlState::FEATURE_NOT_SUPPORTED,
+    ];
+    error.code().is_some_and(|code| codes.contains(code))
+}
+
+/// The server splits its options at white space, unless a backslash comes first.
+fn option(name: &str, value: &str) -> String {
+    let mut option = format!("-c {name}=");
+    for character in value.chars() {
+        if character == '\\' || character.is_whitespace() {
+            option.push('\\');
+        }
+        option.push(character);
+    }
+    option
+}

@@ -1,0 +1,8 @@
+//! What is particular to PostgreSQL, on the server in `SQLWEIR_TEST_POSTGRES`. Without one, most tests are skipped.
+#![cfg(test)]
+
+mod binding;
+mod login;
+mod readers;
+mod scratch;
+mod session;

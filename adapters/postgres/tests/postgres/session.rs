@@ -1,0 +1,138 @@
+//! Results, errors and the end of a session.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+use sqlweir_core::adapter::{Column, Operation, Purpose};
+use sqlweir_core::{ErrorKind, SchemaName};
+
+use crate::scratch::{Scratch, connect, fails, show, skip};
+
+/// Passes one unencrypted session on to the server. Returns the server's side of it, to be cut.
+fn relay(db: &Scratch, client: TcpStream) -> TcpStream {
+    let server = TcpStream::connect(format!("127.0.0.1:{}", db.keys["port"])).unwrap();
+    for (from, to) in [(&client, &server), (&server, &client)] {
+        let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+        thread::spawn(move || {
+            let _ = std::io::copy(&mut from, &mut to);
+            to.shutdown(Shutdown::Both)
+        });
+    }
+    server
+}
+
+type Pending = thread::JoinHandle<Box<dyn sqlweir_core::adapter::Connection>>;
+
+/// A listener, with a session that is trying to connect through it.
+fn intercept() -> Option<(Scratch, TcpListener, Pending)> {
+    let db = Scratch::new("")?;
+    if db.keys["host"] != "127.0.0.1" {
+        return skip("it needs a server on loopback");
+    }
+    let (listener, keys) = (TcpListener::bind("127.0.0.1:0").unwrap(), db.keys.clone());
+    let changes = json!({ "port": listener.local_addr().unwrap().port(), "sslmode": "disable" });
+    Some((db, listener, thread::spawn(move || connect(&keys, changes).unwrap())))
+}
+
+fn soon(mut condition: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !condition() {
+        assert!(began.elapsed() < Duration::from_secs(10));
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[test]
+fn a_dead_client_loses_its_lock_in_the_middle_of_a_statement() {
+    let Some((mut db, listener, pending)) = intercept() else { return };
+    let line = relay(&db, listener.accept().unwrap().0);
+    let (mut session, lock, sleep) = (pending.join().unwrap(), db.schema.clone(), db.sql("SELECT pg_sleep(60) AS @"));
+    assert!(session.try_lock(&lock).unwrap() && !db.session.try_lock(&lock).unwrap());
+    let sleeper = thread::spawn(move || session.execute(&sleep));
+    soon(|| db.show("SELECT 1 FROM pg_stat_activity WHERE query LIKE 'SELECT pg_sleep%@'") == "1");
+    line.shutdown(Shutdown::Both).unwrap();
+    fails(sleeper.join().unwrap(), ErrorKind::Connection, "the connection was lost");
+    soon(|| db.session.try_lock(&lock).unwrap());
+}
+
+#[test]
+fn a_session_is_set_up_by_statements_where_options_are_rejected() {
+    let Some((db, listener, pending)) = intercept() else { return };
+    let (mut first, mut greeting) = (listener.accept().unwrap().0, [0; 1024]);
+    assert!(first.read(&mut greeting).unwrap() > 0);
+    let fields = b"SFATAL\0C08P01\0Munsupported startup parameter: options\0\0";
+    first.write_all(&[b"E".as_slice(), &(fields.len() as u32 + 4).to_be_bytes(), fields].concat()).unwrap();
+    relay(&db, listener.accept().unwrap().0);
+    let query = "SELECT current_setting('TimeZone'), current_setting('client_connection_check_interval')";
+    assert_eq!(show(pending.join().unwrap().as_mut(), query).unwrap(), "UTC,500ms");
+}
+
+#[test]
+fn only_booleans_are_spelt_out() {
+    let Some(mut db) = Scratch::new("") else { return };
+    assert_eq!(db.show("VALUES (true, 't'), (false, 'f'), (NULL, NULL)"), "true,t;false,f;NULL,NULL");
+}
+
+#[test]
+fn types_keep_their_modifiers() {
+    let Some(mut db) = Scratch::new("CREATE TYPE @.mood AS ENUM ('ok')") else { return };
+    let query = db.sql("SELECT 1::numeric(10,2), ''::varchar(7), now()::timestamp(3), '{}'::int[], 'ok'::@.mood, NULL");
+    let types: Vec<_> = db.session.describe(&query).unwrap().into_iter().map(|column| column.data_type).collect();
+    let expected = "numeric(10,2); character varying(7); timestamp(3) without time zone; integer[]; @.mood; text";
+    assert_eq!(types.join("; "), db.sql(expected));
+}
+
+#[test]
+fn every_type_alias_names_a_type() {
+    let Some(mut db) = Scratch::new("") else { return };
+    for name in db.session.adapter().dialect().type_aliases.clone().values() {
+        assert_eq!(db.show(&format!("SELECT CAST(NULL AS {name})")), "NULL");
+    }
+}
+
+#[test]
+fn errors_have_the_servers_words_and_a_kind() {
+    let Some(mut db) = Scratch::new("CREATE TABLE @.t (id int PRIMARY KEY); INSERT INTO @.t VALUES (1)") else {
+        return;
+    };
+    fails(db.session.execute(&db.sql("INSERT INTO @.t VALUES (1)")), ErrorKind::Warehouse, "Key (id)=(1) already");
+    fails(db.session.query(&db.sql("SELECT idd FROM @.t")), ErrorKind::Warehouse, "hint: Perhaps you meant");
+    fails(db.session.execute("SELECT '\0'"), ErrorKind::Warehouse, "NUL");
+    let rows: Vec<_> = (2..50_000).map(|id| vec![Some(if id == 3 { "x".into() } else { id.to_string() })]).collect();
+    fails(db.session.load(&db.name("t"), &[Column::new("id", "int")], &rows), ErrorKind::Warehouse, "column id");
+    fails(db.session.execute("SET LOCAL statement_timeout = 9; SELECT pg_sleep(9)"), ErrorKind::Warehouse, "timeout");
+    let (mut other, update) = (db.connect(), db.sql("UPDATE @.t SET id = id + 1"));
+    other.execute(&db.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE @.t")).unwrap();
+    db.run(&update);
+    fails(other.execute(&update), ErrorKind::Contention, "serialize");
+    fails(other.execute("ROLLBACK; SELECT pg_terminate_backend(pg_backend_pid())"), ErrorKind::Connection, "lost");
+    fails(other.execute("SELECT 1"), ErrorKind::Connection, "lost");
+}
+
+#[test]
+fn a_failed_transaction_does_not_seem_to_commit() {
+    let Some(mut db) = Scratch::new("") else { return };
+    db.session.begin(Purpose::Write).unwrap();
+    assert!(db.session.execute("SELECT 1 / 0").is_err());
+    fails(db.session.commit(), ErrorKind::Warehouse, "aborted");
+    assert_eq!(db.show("SELECT 1"), "1");
+}
+
+#[test]
+fn a_statement_that_cannot_be_in_a_transaction_runs_alone() {
+    let Some(mut db) = Scratch::new("CREATE TABLE @.t (id int)") else { return };
+    let statements = ["VACUUM @.t", "CREATE INDEX CONCURRENTLY i ON @.t (id)"];
+    db.session.apply(&statements.map(|statement| Operation::Sql(db.sql(statement)))).unwrap();
+    assert_eq!(db.show("SELECT to_regclass('@.i')"), "@.i");
+}
+
+#[test]
+fn a_name_that_the_server_would_cut_or_cannot_reach_is_refused() {
+    let Some(mut db) = Scratch::new("") else { return };
+    fails(db.session.apply(&[db.view(&"é".repeat(32), "SELECT 1")]), ErrorKind::Unsupported, "63 bytes");
+    let elsewhere = Operation::CreateSchema(SchemaName::new(Some("elsewhere"), "s"));
+    fails(db.session.apply(&[elsewhere]), ErrorKind::Unsupported, "across databases");
+}
