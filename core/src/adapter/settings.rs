@@ -35,6 +35,14 @@ impl Settings {
         &self.project_dir
     }
 
+    /// The same settings less one key, for a caller that has dealt with it.
+    #[must_use]
+    pub fn without(&self, key: &str) -> Self {
+        let mut settings = self.clone();
+        settings.values.shift_remove(key);
+        settings
+    }
+
     /// Fails if there is a key that is not among these.
     pub fn allow_only(&self, known: &[&str]) -> Result<()> {
         Error::check(self.values.keys().filter(|key| !known.contains(&key.as_str())).map(|key| {
