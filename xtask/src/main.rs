@@ -3,6 +3,7 @@
 
 mod engines;
 mod new_adapter;
+mod plugin;
 mod shell;
 mod slim;
 mod test;
@@ -17,6 +18,8 @@ enum Task {
     Test(test::Arguments),
     /// Write the crate of a new adapter in adapters/NAME
     NewAdapter(new_adapter::Arguments),
+    /// Build an adapter as a shared library, and print its path
+    Plugin(plugin::Arguments),
     /// Check that each feature of the CLI compiles alone, and that a PostgreSQL build links nothing heavy
     Slim,
 }
@@ -25,6 +28,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Test(arguments) => test::run(&arguments),
         Task::NewAdapter(arguments) => new_adapter::run(&arguments),
+        Task::Plugin(arguments) => plugin::run(&arguments),
         Task::Slim => slim::run(),
     }
 }

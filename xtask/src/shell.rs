@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
 /// The root of the workspace.
 pub(crate) fn root() -> PathBuf {
@@ -31,6 +32,13 @@ pub(crate) fn cargo<S: AsRef<OsStr>>(arguments: impl IntoIterator<Item = S>) -> 
         }
     }
     command
+}
+
+/// What `cargo metadata` says of one of the workspace's packages.
+pub(crate) fn package(name: &str) -> Result<Value> {
+    let metadata: Value = serde_json::from_str(&read(&mut cargo(["metadata", "--no-deps", "--format-version=1"]))?)?;
+    let package = metadata["packages"].as_array().into_iter().flatten().find(|package| package["name"] == name);
+    package.cloned().with_context(|| format!("the workspace has no package `{name}`"))
 }
 
 /// Runs a command to its end, and fails if it does.

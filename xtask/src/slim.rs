@@ -1,7 +1,6 @@
 //! `cargo xtask slim`: each feature of the CLI compiles alone, and a slim build stays slim.
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
 
 use crate::shell;
 
@@ -27,9 +26,7 @@ fn cli(action: &str, features: &str) -> std::process::Command {
 }
 
 fn features() -> Result<Vec<String>> {
-    let metadata = shell::read(&mut shell::cargo(["metadata", "--no-deps", "--format-version", "1"]))?;
-    let metadata: Value = serde_json::from_str(&metadata)?;
-    let cli = metadata["packages"].as_array().into_iter().flatten().find(|package| package["name"] == "sqlweir");
-    let features = cli.and_then(|cli| cli["features"].as_object()).context("cargo lists no package `sqlweir`")?;
+    let cli = shell::package("sqlweir")?;
+    let features = cli["features"].as_object().context("cargo lists no features")?;
     Ok(features.keys().filter(|name| !NOT_CHECKED.contains(&name.as_str())).cloned().collect())
 }

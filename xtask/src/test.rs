@@ -1,9 +1,11 @@
 //! `cargo xtask test`: the tests, with the engines that they need.
 
-use anyhow::{Context, Result, ensure};
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
 
 use crate::engines::ENGINES;
-use crate::shell;
+use crate::{plugin, shell};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -16,15 +18,21 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
-    let mut tests = shell::cargo(["test", "--no-fail-fast"]);
     let adapter = arguments.adapter.as_deref();
-    match adapter {
+    let packages = match adapter {
         Some(name) => {
-            ensure!(shell::root().join("adapters").join(name).is_dir(), "there is no crate adapters/{name}");
-            tests.args(["--package", &format!("sqlweir-{name}")])
+            let package = format!("sqlweir-{name}");
+            shell::package(&package)?;
+            format!("--package={package}")
         }
-        None => tests.arg("--workspace"),
+        None => "--workspace".into(),
     };
+    // Building the tests also builds each adapter's plugin, which they then load.
+    let plugins = plugin::shared_libraries(&mut shell::cargo(["test", "--no-run", &packages]))?;
+    let folders: BTreeSet<_> = plugins.iter().filter_map(|plugin| plugin.parent()).collect();
+    let mut tests = shell::cargo(["test", "--no-fail-fast", &packages]);
+    tests.env("SQLWEIR_TEST_PLUGINS", std::env::join_paths(folders)?);
+
     let mut running = Vec::new();
     for engine in ENGINES.iter().filter(|engine| adapter.is_none_or(|name| engine.adapters.contains(&name))) {
         let variable = format!("SQLWEIR_TEST_{}", engine.name.to_uppercase());

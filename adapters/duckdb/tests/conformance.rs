@@ -4,8 +4,10 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use sqlweir_conformance::{Suite, json};
+use sqlweir_core::Result;
 use sqlweir_core::adapter::Driver;
 use sqlweir_duckdb::DuckDb;
+use sqlweir_plugin::Plugin;
 
 fn suite(driver: Arc<dyn Driver>, label: &str) -> Suite {
     Suite::new(driver)
@@ -25,6 +27,7 @@ fn suite(driver: Arc<dyn Driver>, label: &str) -> Suite {
         })
 }
 
-fn main() -> ExitCode {
-    sqlweir_conformance::run([suite(Arc::new(DuckDb), "linked")])
+fn main() -> Result<ExitCode> {
+    let loaded = Plugin::under_test("duckdb")?.map(|plugin| suite(Arc::new(plugin), "loaded"));
+    Ok(sqlweir_conformance::run([suite(Arc::new(DuckDb), "linked")].into_iter().chain(loaded)))
 }

@@ -1,0 +1,60 @@
+//! `cargo xtask plugin NAME`: an adapter as a shared library.
+
+use std::env::consts::DLL_SUFFIX;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::shell;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The adapter, such as `postgres`
+    name: String,
+    /// Build with optimisations
+    #[arg(long)]
+    release: bool,
+}
+
+#[expect(clippy::print_stdout, reason = "the path is the task's result")]
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+    println!("{}", build(&arguments.name, arguments.release.then_some("--release"))?.display());
+    Ok(())
+}
+
+/// Builds the `cdylib` target of an adapter's crate, which is an example or else the library itself.
+pub(crate) fn build<'a>(name: &str, flags: impl IntoIterator<Item = &'a str>) -> Result<PathBuf> {
+    let package = format!("sqlweir-{name}");
+    let manifest = shell::package(&package)?;
+    let target = items(&manifest["targets"]).find(|target| is_shared_library(target));
+    let target = target.with_context(|| format!("{package} has no cdylib target: see docs/plugins.md"))?;
+    let mut build = shell::cargo(["build", "--package", &package]);
+    match target["name"].as_str().filter(|_| target["kind"][0] == "example") {
+        Some(example) => build.args(["--example", example]),
+        None => build.arg("--lib"),
+    };
+    shared_libraries(build.args(flags))?.pop().context("cargo built no shared library")
+}
+
+/// Runs a cargo command that builds, and returns the shared libraries among its results.
+pub(crate) fn shared_libraries(build: &mut Command) -> Result<Vec<PathBuf>> {
+    let messages = shell::read(build.arg("--message-format=json-render-diagnostics"))?;
+    let mut libraries = Vec::new();
+    for message in messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
+        if is_shared_library(&message["target"]) {
+            let files = items(&message["filenames"]).filter_map(Value::as_str);
+            libraries.extend(files.filter(|file| file.ends_with(DLL_SUFFIX)).map(PathBuf::from));
+        }
+    }
+    Ok(libraries)
+}
+
+fn is_shared_library(target: &Value) -> bool {
+    items(&target["crate_types"]).any(|kind| kind == "cdylib")
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
