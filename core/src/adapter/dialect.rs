@@ -113,6 +113,8 @@ pub struct TypeNames {
     pub text: String,
     /// A 64-bit integer.
     pub integer: String,
+    /// An integer of 38 digits.
+    pub wide_integer: String,
     /// A 64-bit floating-point number.
     pub double: String,
     /// True or false.
@@ -130,6 +132,7 @@ impl Default for TypeNames {
         Self {
             text: "TEXT".into(),
             integer: "BIGINT".into(),
+            wide_integer: "DECIMAL(38,0)".into(),
             double: "DOUBLE PRECISION".into(),
             boolean: "BOOLEAN".into(),
             date: "DATE".into(),
