@@ -1,0 +1,172 @@
+//! Gives names and types to the columns of a seed that declares none.
+
+use super::cell::{self, Fault, Habits, Nulls};
+use super::layout::{self, Table};
+use super::number::Number;
+use super::records::Record;
+use super::{date, quoted};
+use crate::adapter::{Column, Dialect, IdentifierCase};
+use crate::{Error, Result};
+
+/// A sign and this many digits make a telephone number.
+const TELEPHONE_DIGITS: usize = 8;
+const WIDE_INTEGER_DIGITS: usize = 38;
+
+pub(super) fn columns(table: &Table, dialect: &Dialect, warnings: &mut Vec<Error>) -> Result<Vec<Column>> {
+    let header = &table.header;
+    let mut surveys: Vec<_> = (0..header.len()).map(|index| Survey::new(table, index)).collect();
+    let (mut records, mut record, mut has_rows) = (table.records()?, Record::default(), false);
+    while records.read(&mut record)? {
+        has_rows = true;
+        surveys.iter_mut().for_each(|survey| survey.add(table, &record));
+    }
+    // Spreadsheets save empty columns beside a table.
+    surveys.retain(|survey| survey.seen != Seen::Nothing || !header.cell(survey.index).trim().is_empty());
+    if surveys.is_empty() {
+        return Err(header.error(&table.source, 0, "the header names no column"));
+    }
+    let types = &dialect.types;
+    let column = |survey: Survey| {
+        let data_type = match survey.seen {
+            Seen::Nothing if has_rows && !survey.has_na && table.settings.keep_default_na != Some(false) => {
+                &types.double
+            }
+            Seen::Booleans => &types.boolean,
+            Seen::Numbers if !survey.has_fractions && survey.has_wide => &types.wide_integer,
+            Seen::Numbers if !survey.has_fractions => &types.integer,
+            Seen::Numbers if !survey.has_inexact && !survey.needs_point() => &types.double,
+            _ => &types.text,
+        };
+        warnings.extend(survey.doubt.filter(|_| *data_type == types.text && survey.seen != Seen::Text));
+        Column::new(fold(&layout::name(header, survey.index), dialect), data_type)
+    };
+    Ok(surveys.into_iter().map(column).collect())
+}
+
+/// A name that could stand in SQL without quotes is treated as if it did.
+fn fold(name: &str, dialect: &Dialect) -> String {
+    let is_bare = name.chars().all(|character| character.is_alphanumeric() || matches!(character, '_' | '$'));
+    match dialect.identifier_case {
+        IdentifierCase::ExactTables => name.to_ascii_lowercase(),
+        _ if is_bare => dialect.fold_unquoted(name),
+        _ => dialect.fold_quoted(name),
+    }
+}
+
+/// What all the cells so far are.
+#[derive(Clone, Copy, PartialEq)]
+enum Seen {
+    Nothing,
+    Booleans,
+    Numbers,
+    /// Numbers, some of them with commas or spaces that no setting explains.
+    MarkedNumbers,
+    Dates,
+    Text,
+}
+
+struct Survey<'a> {
+    index: usize,
+    nulls: Nulls<'a>,
+    habits: Habits,
+    seen: Seen,
+    has_na: bool,
+    has_fractions: bool,
+    /// An integer needs more than 64 bits.
+    has_wide: bool,
+    /// A double cannot hold one of the integers.
+    has_inexact: bool,
+    /// The warning for a column that stays text because a cell could be read in two ways.
+    doubt: Option<Error>,
+}
+
+impl<'a> Survey<'a> {
+    fn new(table: &'a Table, index: usize) -> Self {
+        Self {
+            index,
+            nulls: Nulls::new(table, &layout::name(&table.header, index)),
+            habits: Habits::new(table),
+            seen: Seen::Nothing,
+            has_na: false,
+            has_fractions: false,
+            has_wide: false,
+            has_inexact: false,
+            doubt: None,
+        }
+    }
+
+    fn needs_point(&self) -> bool {
+        self.doubt.is_some() && self.habits.marks.point.is_none()
+    }
+
+    fn add(&mut self, table: &Table, record: &Record) {
+        if self.seen == Seen::Text {
+            return;
+        }
+        let text = record.cell(self.index).trim();
+        if self.nulls.in_typed(text) {
+            self.has_na |= text == "NA";
+            return;
+        }
+        let (seen, doubt) = self.classify(text, table);
+        self.seen = match (self.seen, seen) {
+            (earlier, _) if earlier == Seen::Nothing || earlier == seen => seen,
+            (Seen::Numbers, Seen::MarkedNumbers) | (Seen::MarkedNumbers, Seen::Numbers) => Seen::MarkedNumbers,
+            _ => Seen::Text,
+        };
+        if let Some(fault) = doubt.filter(|_| self.doubt.is_none()) {
+            let (problem, hint) = match fault {
+                Fault::AmbiguousNumber if seen == Seen::MarkedNumbers => {
+                    ("looks like a number, but no setting explains its marks".to_owned(), fault.describe("").1)
+                }
+                Fault::AmbiguousNumber => fault.describe(""),
+                _ => (fault.describe("").0, "declare a date in `columns` and set `dayfirst`, or declare it as text"),
+            };
+            let message = format!("the column is loaded as text, since {} {problem}", quoted(text));
+            self.doubt = Some(record.error(&table.source, self.index, message).with_hint(hint));
+        }
+    }
+
+    fn classify(&mut self, text: &str, table: &Table) -> (Seen, Option<Fault>) {
+        if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") {
+            return (Seen::Booleans, None);
+        }
+        if cell::non_finite(text).is_some_and(|special| special != "NaN") {
+            self.has_fractions = true;
+            return (Seen::Numbers, None);
+        }
+        let unsigned = text.trim_start_matches(['+', '-']).as_bytes();
+        let is_telephone = text.starts_with('+') && unsigned.len() >= TELEPHONE_DIGITS && !text.contains(['.', ',']);
+        let is_code = is_telephone || matches!(unsigned, [b'0', b'0'..=b'9', ..]);
+        let point = table.settings.point;
+        let is_plain = point.is_some() || (text.is_ascii() && !text.contains([',', ' ', '\'']));
+        match self.habits.marks.read(text) {
+            Ok(_) | Err(Fault::AmbiguousNumber) if is_code => (Seen::Text, None),
+            Ok(_) | Err(Fault::AmbiguousNumber) if !is_plain => (Seen::MarkedNumbers, Some(Fault::AmbiguousNumber)),
+            Ok(_) if self.habits.marks.point != point && self.habits.marks.point == Some(',') => {
+                (Seen::MarkedNumbers, Some(Fault::AmbiguousNumber))
+            }
+            Ok(number) => (self.measure(&number, text.contains([point.unwrap_or('.'), 'e', 'E'])), None),
+            Err(Fault::AmbiguousNumber) => {
+                self.has_fractions = true;
+                (Seen::Numbers, Some(Fault::AmbiguousNumber))
+            }
+            Err(_) => match date::moment(text, &mut self.habits.order, None) {
+                Err(Fault::AmbiguousDate) => (Seen::Dates, Some(Fault::AmbiguousDate)),
+                // Any other date is text already, and needs no warning.
+                _ => (Seen::Text, None),
+            },
+        }
+    }
+
+    fn measure(&mut self, number: &Number, is_float: bool) -> Seen {
+        self.has_fractions |= is_float;
+        if !is_float && number.whole.len() > f64::DIGITS as usize {
+            let magnitude = number.whole.parse::<u64>().unwrap_or(u64::MAX);
+            self.has_inexact |= magnitude > 1 << f64::MANTISSA_DIGITS;
+            self.has_wide |= magnitude > i64::MAX.unsigned_abs() + u64::from(number.negative);
+        }
+        let limit = if is_float { f64::MAX_10_EXP as usize } else { WIDE_INTEGER_DIGITS };
+        if number.whole.len() > limit { Seen::Text } else { Seen::Numbers }
+    }
+}

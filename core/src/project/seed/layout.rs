@@ -1,0 +1,185 @@
+//! Finds a file's delimiter and header, and the declared columns in it.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use super::lines::Source;
+use super::quoted;
+use super::records::{Delimiter, Record, Records, WHOLE_ROW};
+use super::settings::Settings;
+use crate::adapter::Column;
+use crate::{Error, Result};
+
+const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
+const MAX_TITLE_ROWS: usize = 20;
+const SAMPLE_ROWS: usize = 50;
+const SAMPLE_BYTES: usize = 1 << 20;
+
+pub(super) struct Table<'a> {
+    pub(super) source: Source,
+    pub(super) settings: &'a Settings,
+    pub(super) delimiter: Delimiter,
+    pub(super) header: Record,
+}
+
+impl<'a> Table<'a> {
+    pub(super) fn open(
+        root: &Path,
+        path: &str,
+        settings: &'a Settings,
+        declared: &[Column],
+        warnings: &mut Vec<Error>,
+    ) -> Result<Self> {
+        let source = Source::open(root, path, settings.encoding, warnings)?;
+        let mut first_line = String::new();
+        source.lines(settings.syntax.terminator)?.append(&mut first_line)?;
+        let announced = first_line.trim_matches('"').strip_prefix("sep=").and_then(|rest| rest.chars().next());
+        let named = settings.delimiter.clone().or(announced.map(Delimiter::Character));
+
+        let mut samples = Vec::new();
+        for delimiter in named.map_or_else(|| DELIMITERS.map(Delimiter::Character).into(), |named| vec![named]) {
+            let mut sample = Sample::take(&source, delimiter, settings)?;
+            sample.rows.retain(|row| announced.is_none() || row.line > 1);
+            samples.push(sample);
+        }
+        // The last of equals wins, and that must be the comma.
+        let best = samples.iter().rev().filter(|sample| !sample.rows.is_empty()).max_by_key(|sample| sample.fit());
+        let Some(best) = best else {
+            let empty = || source.error(1, "the seed is empty").with_hint("its first row must name the columns");
+            return Err(samples.into_iter().find_map(|sample| sample.failure).unwrap_or_else(empty));
+        };
+        let likely = (best, &best.rows[best.header()]);
+        if declared.is_empty() && best.header() > 0 {
+            let warning =
+                likely.1.error(&source, WHOLE_ROW, "this row is taken as the header, and those above as a title");
+            warnings.push(warning.with_hint("remove the title, or declare `columns` in the model"));
+        }
+        // The likely header comes first, so that columns which were inferred from it find it again.
+        let others =
+            samples.iter().flat_map(|sample| sample.rows.iter().take(MAX_TITLE_ROWS + 1).map(move |row| (sample, row)));
+        let has_columns = |(_, row): &(_, &Record)| find(row, declared).iter().all(|found| !found.is_empty());
+        let (sample, header) = std::iter::once(likely).chain(others).find(has_columns).unwrap_or(likely);
+        Ok(Self { source, settings, delimiter: sample.delimiter.clone(), header: header.clone() })
+    }
+
+    /// The records under the header.
+    pub(super) fn records(&self) -> Result<Records<'_>> {
+        let mut records = Records::new(&self.source, &self.delimiter, self.settings.syntax)?;
+        let mut record = Record::default();
+        while records.read(&mut record)? && record.line < self.header.line {}
+        Ok(records)
+    }
+
+    /// Where each column stands in a row.
+    pub(super) fn positions(&self, columns: &[Column]) -> Result<Vec<usize>> {
+        let found = find(&self.header, columns);
+        let problems = columns.iter().zip(&found).filter_map(|(column, found)| match found.as_slice() {
+            [_] => None,
+            [] => {
+                let names: Vec<_> = self.header.cells().take(20).map(quoted).collect();
+                let error = self.error(WHOLE_ROW, format!("the header has no column `{}`", column.name));
+                Some(error.with_hint(format!("it has {}", names.join(", "))).suggest(&column.name, self.header.cells()))
+            }
+            [.., last] => {
+                Some(self.error(*last, format!("the header repeats `{}`", column.name)).with_hint("rename one of them"))
+            }
+        });
+        Error::check(problems.take(super::scan::MAX_PROBLEMS))?;
+        Ok(found.into_iter().flatten().collect())
+    }
+
+    /// A warning if the header names columns that are not declared.
+    pub(super) fn unused(&self, declared: &[Column]) -> Option<Error> {
+        let used: HashSet<_> = find(&self.header, declared).into_iter().flatten().collect();
+        let is_unused = |index: &usize| !used.contains(index) && !self.header.cell(*index).trim().is_empty();
+        let unused: Vec<_> = (0..self.header.len()).filter(is_unused).collect();
+        let more = if unused.len() > 1 { format!(", nor are {} more", unused.len() - 1) } else { String::new() };
+        let first = *unused.first()?;
+        let message =
+            format!("{} is not among the model's columns, and is not loaded{more}", quoted(self.header.cell(first)));
+        Some(self.error(first, message))
+    }
+
+    /// Whether `1.234` could be a thousand and more: a spreadsheet chooses semicolons where the comma is a decimal mark.
+    pub(super) fn doubts_point(&self) -> bool {
+        self.settings.delimiter.is_none() && matches!(self.delimiter, Delimiter::Character(';'))
+    }
+
+    fn error(&self, index: usize, message: String) -> Error {
+        self.header.error(&self.source, index, message)
+    }
+}
+
+/// The name of a column of the header, before the dialect's case rules.
+pub(super) fn name(header: &Record, index: usize) -> String {
+    match header.cell(index).trim().trim_matches(['"', '\u{feff}']) {
+        "" => format!("Unnamed: {index}"),
+        name => name.to_owned(),
+    }
+}
+
+/// For each column, the cells that spell its name in any case. Among several, those that spell it exactly.
+fn find(header: &Record, columns: &[Column]) -> Vec<Vec<usize>> {
+    let mut by_name: HashMap<String, Vec<usize>> = HashMap::new();
+    for index in 0..header.len() {
+        by_name.entry(name(header, index).to_lowercase()).or_default().push(index);
+    }
+    let matching = |column: &Column| {
+        let all = by_name.get(&column.name.to_lowercase()).map_or(&[][..], Vec::as_slice);
+        let exact: Vec<_> = all.iter().copied().filter(|index| name(header, *index) == column.name).take(2).collect();
+        if exact.is_empty() { all.iter().copied().take(2).collect() } else { exact }
+    };
+    columns.iter().map(matching).collect()
+}
+
+/// The first rows, as one delimiter splits them.
+struct Sample {
+    delimiter: Delimiter,
+    rows: Vec<Record>,
+    /// What cut it short.
+    failure: Option<Error>,
+}
+
+impl Sample {
+    fn take(source: &Source, delimiter: Delimiter, settings: &Settings) -> Result<Self> {
+        let mut records = Records::new(source, &delimiter, settings.syntax)?;
+        let (mut rows, mut bytes, mut failure) = (Vec::new(), 0, None);
+        while rows.len() < SAMPLE_ROWS && bytes < SAMPLE_BYTES {
+            let mut row = Record::default();
+            if !records.read(&mut row).map_err(|error| failure = Some(error)).unwrap_or(false) {
+                break;
+            }
+            bytes += row.raw.len();
+            rows.push(row);
+        }
+        Ok(Self { delimiter, rows, failure })
+    }
+
+    /// The first row is the header, unless it is plainly a title above a row of names that spans the table.
+    fn header(&self) -> usize {
+        let rows = &self.rows;
+        let frequency = |length: &usize| rows.iter().filter(|row| row.len() == *length).count();
+        let width = rows.iter().map(Record::len).max_by_key(frequency).unwrap_or(0);
+        let spans = |row: &Record| row.len() >= width && row.filled() >= 2 && 2 * row.filled() > row.width();
+        let has_gap = |index: usize| rows.get(index).is_some_and(|row| row.follows_gap);
+        let is_title = |row: &Record| row.width() == 1 && (row.len() > 1 || row.cell(0).trim().contains(' '));
+        let is_name = |cell: &str| cell.trim().is_empty() || cell.contains(char::is_alphabetic);
+        let is_header = |index: usize| {
+            let (above, row) = (&rows[..index], &rows[index]);
+            let set_apart =
+                has_gap(index) && !has_gap(index + 1) && above.iter().all(|title| title.filled() < row.filled());
+            spans(row) && row.cells().all(is_name) && (set_apart || above.iter().all(is_title))
+        };
+        let first_is_full = rows.first().is_some_and(|row| row.len() >= width && row.filled() == row.len());
+        let candidates = 1..rows.len().saturating_sub(1).min(MAX_TITLE_ROWS + 1);
+        candidates.into_iter().find(|index| !first_is_full && is_header(*index)).unwrap_or(0)
+    }
+
+    /// Greater for the delimiter that makes the better table: several columns, even rows, and more columns.
+    fn fit(&self) -> (bool, usize, usize) {
+        let table = &self.rows[self.header()..];
+        let width = table[0].width();
+        let even = table.iter().filter(|row| row.len() >= width && row.width() <= width).count();
+        (width > 1, 100 * even / table.len(), width)
+    }
+}

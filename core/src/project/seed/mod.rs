@@ -1,0 +1,101 @@
+//! Reads a seed's CSV file as people save it: bytes → lines → records → cells in one plain spelling.
+//!
+//! Every pass streams, so memory does not grow with the file.
+
+mod cell;
+mod date;
+mod infer;
+mod layout;
+mod lines;
+mod number;
+mod records;
+mod scan;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod types;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::model::Seed;
+use crate::adapter::{Column, Dialect, Row};
+use crate::{Error, Result};
+use layout::Table;
+use scan::Scanner;
+use settings::Settings;
+
+const CHUNK_ROWS: usize = 10_000;
+const CHUNK_BYTES: usize = 4 << 20;
+
+#[derive(Debug)]
+pub(crate) struct Inspection {
+    pub(crate) columns: Vec<Column>,
+    pub(crate) content: String,
+    pub(crate) warnings: Vec<Error>,
+}
+
+/// Checks every cell against the declared columns, or infers the columns if none are declared.
+pub(crate) fn inspect(
+    root: &Path,
+    path: &str,
+    settings: &BTreeMap<String, Value>,
+    declared: &[Column],
+    dialect: &Dialect,
+) -> Result<Inspection> {
+    let settings = Settings::parse(settings)?;
+    let mut warnings = Vec::new();
+    let table = Table::open(root, path, &settings, declared, &mut warnings)?;
+    let columns = if declared.is_empty() {
+        infer::columns(&table, dialect, &mut warnings)?
+    } else {
+        warnings.extend(table.unused(declared));
+        declared.to_vec()
+    };
+    let mut scanner = Scanner::new(&table, &columns, dialect)?;
+    let content = scanner.check()?;
+    warnings.extend(scanner.into_warnings());
+    Ok(Inspection { columns, content, warnings })
+}
+
+/// Hands over the rows in chunks. `columns` are those that [`inspect`] gave. A file that has changed since is refused
+/// before the first chunk.
+pub(crate) fn read(
+    root: &Path,
+    seed: &Seed,
+    columns: &[Column],
+    dialect: &Dialect,
+    sink: &mut dyn FnMut(&[Row]) -> Result<()>,
+) -> Result<()> {
+    let unchanged = |content: String| {
+        let changed = || Error::refused(format!("{} has changed since it was planned", seed.path));
+        (content == seed.content).then_some(()).ok_or_else(|| changed().with_hint("run `sqlweir plan` again"))
+    };
+    let settings = Settings::parse(&seed.settings)?;
+    let table = Table::open(root, &seed.path, &settings, columns, &mut Vec::new())?;
+    let mut scanner = Scanner::new(&table, columns, dialect)?;
+    unchanged(scanner.check()?)?;
+
+    let (mut chunk, mut bytes) = (Vec::new(), 0);
+    unchanged(scanner.rows(&mut |row| {
+        bytes += row.iter().map(|cell| size_of_val(cell) + cell.as_ref().map_or(0, String::len)).sum::<usize>();
+        chunk.push(row);
+        if chunk.len() >= CHUNK_ROWS || bytes >= CHUNK_BYTES {
+            bytes = 0;
+            sink(&std::mem::take(&mut chunk))?;
+        }
+        Ok(())
+    })?)?;
+    if chunk.is_empty() { Ok(()) } else { sink(&chunk) }
+}
+
+/// A value as a message quotes it: on one line, and cut short if it is long.
+fn quoted(value: &str) -> String {
+    let mut shown = String::new();
+    for character in value.chars().take(60) {
+        if character.is_control() { shown.extend(character.escape_default()) } else { shown.push(character) }
+    }
+    format!("`{shown}{}`", if value.chars().nth(60).is_some() { "…" } else { "" })
+}

@@ -1,0 +1,215 @@
+//! Splits lines into cells.
+//!
+//! The csv crate does not serve here: it lets an unclosed quote swallow the rest of the file, and it has no
+//! `skipinitialspace`, no escapes outside quotes and no delimiters of several characters.
+
+use std::ops::Range;
+
+use regex::Regex;
+
+use super::lines::{Lines, MAX_ROW_MEBIBYTES, Source};
+use crate::source::Fragment;
+use crate::{Error, Location, Result};
+
+/// The index of no cell.
+pub(super) const WHOLE_ROW: usize = usize::MAX;
+const MAX_CELLS: usize = 100_000;
+const MAX_SHOWN_BYTES: usize = 300;
+
+#[derive(Clone)]
+pub(super) enum Delimiter {
+    Character(char),
+    Text(String),
+    /// Anchored at the start.
+    Pattern(Regex),
+}
+
+impl Delimiter {
+    /// Several characters are a regular expression, unless that is not valid or matches nothing at all, like `||`.
+    pub(super) fn new(text: &str) -> Self {
+        if let Ok(character) = text.parse() {
+            return Self::Character(character);
+        }
+        let pattern = Regex::new(&format!("^(?:{text})")).ok().filter(|pattern| !pattern.is_match(""));
+        pattern.map_or_else(|| Self::Text(text.to_owned()), Self::Pattern)
+    }
+
+    /// The length of the delimiter at the start of `text`, whose first character is `first`.
+    fn length_at(&self, text: &str, first: char) -> Option<usize> {
+        match self {
+            Self::Character(character) => (*character == first).then(|| first.len_utf8()),
+            Self::Text(delimiter) => text.starts_with(delimiter).then_some(delimiter.len()),
+            Self::Pattern(pattern) => pattern.find(text).map(|found| found.end()).filter(|end| *end > 0),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Syntax {
+    pub(super) quote: char,
+    pub(super) double_quote: bool,
+    pub(super) escape: Option<char>,
+    pub(super) skip_initial_space: bool,
+    pub(super) terminator: char,
+}
+
+impl Default for Syntax {
+    fn default() -> Self {
+        Self { quote: '"', double_quote: true, escape: None, skip_initial_space: false, terminator: '\n' }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Record {
+    /// The line on which it starts.
+    pub(super) line: usize,
+    /// Blank rows stand before it.
+    pub(super) follows_gap: bool,
+    pub(super) raw: String,
+    values: String,
+    cells: Vec<Cell>,
+}
+
+#[derive(Clone)]
+struct Cell {
+    raw: Range<usize>,
+    value: Range<usize>,
+}
+
+impl Record {
+    pub(super) fn len(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// A cell past the end is empty.
+    pub(super) fn cell(&self, index: usize) -> &str {
+        self.cells.get(index).map_or("", |cell| &self.values[cell.value.clone()])
+    }
+
+    pub(super) fn cells(&self) -> impl Iterator<Item = &str> {
+        (0..self.len()).map(|index| self.cell(index))
+    }
+
+    /// How many cells are not blank.
+    pub(super) fn filled(&self) -> usize {
+        self.cells().filter(|cell| !cell.trim().is_empty()).count()
+    }
+
+    /// How many cells there are, less blank ones at the end.
+    pub(super) fn width(&self) -> usize {
+        (0..self.len()).rfind(|index| !self.cell(*index).trim().is_empty()).map_or(0, |last| last + 1)
+    }
+
+    /// An error that points at a cell, or at the whole row if it has no such cell.
+    pub(super) fn error(&self, source: &Source, index: usize, message: impl Into<String>) -> Error {
+        let span = self.cells.get(index).map_or(0..self.raw.len(), |cell| cell.raw.clone());
+        let at = Fragment::new(source.shown.as_str(), self.raw.as_str()).location(span);
+        let text = at.text.filter(|text| text.len() <= MAX_SHOWN_BYTES);
+        Error::project(message).at(Location { line: self.line + at.line - 1, text, ..at })
+    }
+
+    fn end_cell(&mut self, raw: Range<usize>) {
+        let start = self.cells.last().map_or(0, |cell| cell.value.end);
+        self.cells.push(Cell { raw, value: start..self.values.len() });
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Start,
+    Bare,
+    Quoted,
+    Closed,
+}
+
+pub(super) struct Records<'a> {
+    lines: Lines<'a>,
+    delimiter: &'a Delimiter,
+    syntax: Syntax,
+}
+
+impl<'a> Records<'a> {
+    pub(super) fn new(source: &'a Source, delimiter: &'a Delimiter, syntax: Syntax) -> Result<Self> {
+        Ok(Self { lines: source.lines(syntax.terminator)?, delimiter, syntax })
+    }
+
+    /// Reads the next record that is not blank, or gives `false` at the end of the file.
+    pub(super) fn read(&mut self, record: &mut Record) -> Result<bool> {
+        record.follows_gap = false;
+        loop {
+            record.raw.clear();
+            record.values.clear();
+            record.cells.clear();
+            if !self.lines.append(&mut record.raw)? {
+                return Ok(false);
+            }
+            record.line = self.lines.number;
+            self.split(record)?;
+            // `""` alone is how a file of one column writes an empty cell.
+            if !record.values.trim().is_empty() || (record.len() == 1 && record.raw.starts_with(self.syntax.quote)) {
+                return Ok(true);
+            }
+            record.follows_gap = true;
+        }
+    }
+
+    fn split(&mut self, record: &mut Record) -> Result<()> {
+        let Syntax { quote, double_quote, escape, skip_initial_space, terminator } = self.syntax;
+        let (mut state, mut start, mut offset) = (State::Start, 0, 0);
+        loop {
+            if record.raw.len() > MAX_ROW_MEBIBYTES << 20 || record.len() >= MAX_CELLS {
+                let message = format!("the row is over the limit of {MAX_ROW_MEBIBYTES} MiB or {MAX_CELLS} cells");
+                return Err(self.lines.source.error(record.line, message).with_hint("look for an unclosed quote"));
+            }
+            let rest = &record.raw[offset..];
+            let mut characters = rest.chars();
+            let Some(character) = characters.next() else {
+                if state != State::Quoted {
+                    record.end_cell(start..offset);
+                    return Ok(());
+                }
+                record.raw.push(terminator);
+                if !self.lines.append(&mut record.raw)? {
+                    return Err(self.misquoted(record, start, "the quote is never closed"));
+                }
+                continue;
+            };
+            let mut length = character.len_utf8();
+            if state == State::Quoted && character == quote {
+                if double_quote && characters.next() == Some(quote) {
+                    record.values.push(quote);
+                    length *= 2;
+                } else {
+                    state = State::Closed;
+                }
+            } else if Some(character) == escape {
+                let escaped = characters.next();
+                record.values.push(escaped.unwrap_or(character));
+                length += escaped.map_or(0, char::len_utf8);
+                state = if state == State::Quoted { state } else { State::Bare };
+            } else if state == State::Quoted {
+                record.values.push(character);
+            } else if state == State::Start && skip_initial_space && character == ' ' {
+                start += length;
+            } else if let Some(delimiter) = self.delimiter.length_at(rest, character) {
+                record.end_cell(start..offset);
+                (state, start, length) = (State::Start, offset + delimiter, delimiter);
+            } else if state == State::Start && character == quote {
+                state = State::Quoted;
+            } else if state == State::Closed && record.raw[start..offset].contains(terminator) {
+                // Two stray quotes on different lines would make one cell of all the rows between them.
+                return Err(self.misquoted(record, start, "the quote is closed in the middle of a later row's cell"));
+            } else {
+                record.values.push(character);
+                state = State::Bare;
+            }
+            offset += length;
+        }
+    }
+
+    fn misquoted(&self, record: &mut Record, start: usize, message: &str) -> Error {
+        record.end_cell(start..record.raw.len());
+        let error = record.error(self.lines.source, record.len() - 1, message);
+        error.with_hint("put the whole cell in quotes, and write a quote inside it twice")
+    }
+}

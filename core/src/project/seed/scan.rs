@@ -1,0 +1,163 @@
+//! One pass over a seed's rows, which checks and hashes them.
+
+use std::collections::HashSet;
+
+use super::cell::{Habits, Reader, Remark};
+use super::layout::Table;
+use super::quoted;
+use super::records::{Record, WHOLE_ROW};
+use super::types::Type;
+use crate::adapter::{Column, Dialect, Row};
+use crate::{Error, Result};
+
+pub(super) const MAX_PROBLEMS: usize = 10;
+
+type Sink<'s> = &'s mut dyn FnMut(Row) -> Result<()>;
+
+pub(super) struct Scanner<'a> {
+    table: &'a Table<'a>,
+    fields: Vec<Field<'a>>,
+}
+
+struct Field<'a> {
+    column: &'a Column,
+    position: usize,
+    reader: Reader<'a>,
+    /// The first of each kind.
+    remarks: Vec<(Remark, Error)>,
+}
+
+impl Field<'_> {
+    fn error(&self, table: &Table, record: &Record, (problem, hint): (String, &str)) -> Error {
+        let message = format!("{} in column `{}` {problem}", quoted(record.cell(self.position)), self.column.name);
+        record.error(&table.source, self.position, message).with_hint(hint)
+    }
+}
+
+impl<'a> Scanner<'a> {
+    pub(super) fn new(table: &'a Table, columns: &'a [Column], dialect: &Dialect) -> Result<Self> {
+        let positions = table.positions(columns)?;
+        let mut taken = HashSet::new();
+        if let Some((column, at)) = columns.iter().zip(&positions).find(|(_, position)| !taken.insert(**position)) {
+            let error = table.header.error(&table.source, *at, format!("two columns are named `{}`", column.name));
+            return Err(error.with_hint("rename one of them"));
+        }
+        let field = |(column, position): (&'a Column, usize)| {
+            let reader = Reader::new(table, &column.name, Type::parse(&column.data_type, dialect));
+            Field { column, position, reader, remarks: Vec::new() }
+        };
+        Ok(Self { table, fields: columns.iter().zip(positions).map(field).collect() })
+    }
+
+    /// Checks every cell, and gives the hash. A late cell can settle how earlier ones are read, which takes a second pass.
+    pub(super) fn check(&mut self) -> Result<String> {
+        let habits = |scanner: &Self| scanner.fields.iter().map(|field| field.reader.habits).collect::<Vec<_>>();
+        let before = habits(self);
+        let first = self.pass(None);
+        let learnt_comma = |(after, before): (&Habits, _)| after != before && after.marks.point == Some(',');
+        let after = habits(self);
+        let is_stale = if first.is_ok() { after.iter().zip(&before).any(learnt_comma) } else { after != before };
+        if is_stale { self.pass(None) } else { first }
+    }
+
+    /// Hands over each row of a seed that has been checked, and gives the hash.
+    pub(super) fn rows(&mut self, sink: Sink) -> Result<String> {
+        self.pass(Some(sink))
+    }
+
+    pub(super) fn into_warnings(self) -> impl Iterator<Item = Error> {
+        self.fields.into_iter().flat_map(|field| field.remarks).map(|(_, warning)| warning).take(MAX_PROBLEMS)
+    }
+
+    fn pass(&mut self, mut sink: Option<Sink>) -> Result<String> {
+        let table = self.table;
+        let mut content = Content::new(self.fields.iter().map(|field| field.column));
+        let mut problems = Problems::default();
+        let (mut records, mut record) = (table.records()?, Record::default());
+        let width = self.fields.iter().map(|field| field.position + 1).fold(table.header.width(), usize::max);
+        self.fields.iter_mut().for_each(|field| field.remarks.clear());
+        while records.read(&mut record).map_err(|error| problems.shown.push(error)).unwrap_or(false) {
+            if record.len() < width || (record.len() > width && record.width() > width) {
+                problems.add(|| ragged(table, &record, width));
+                continue;
+            }
+            if width > 1 && record.raw == table.header.raw {
+                problems
+                    .add(|| record.error(&table.source, WHOLE_ROW, "the header is repeated").with_hint("remove it"));
+                continue;
+            }
+            let mut row = Row::new();
+            for field in &mut self.fields {
+                match field.reader.read(record.cell(field.position)) {
+                    Ok(cell) => {
+                        content.add(cell);
+                        row.extend(sink.is_some().then(|| cell.map(str::to_owned)));
+                    }
+                    Err(fault) => problems.add(|| field.error(table, &record, fault.describe(&field.column.data_type))),
+                }
+                if let Some(remark) = field.reader.remark.filter(|new| field.remarks.iter().all(|(old, _)| old != new))
+                {
+                    let warning = field.error(table, &record, remark.describe(&field.column.data_type));
+                    field.remarks.push((remark, warning));
+                }
+            }
+            if let Some(sink) = sink.as_mut().filter(|_| problems.shown.is_empty()) {
+                sink(row)?;
+            }
+        }
+        let more = || Error::project(format!("{} has {} more bad cells or rows", table.source.shown, problems.hidden));
+        Error::check(problems.shown.into_iter().chain((problems.hidden > 0).then(more)))?;
+        Ok(content.finish())
+    }
+}
+
+fn ragged(table: &Table, record: &Record, width: usize) -> Error {
+    let hint = match record.len() < width {
+        true => "give it a delimiter for each empty cell, or remove it if it is a note or a total",
+        false => "put quotes around a cell that holds the delimiter",
+    };
+    let cells = if record.len() == 1 { "1 cell".to_owned() } else { format!("{} cells", record.len()) };
+    let message = format!("the row {} has {cells}, and the header has {width}", quoted(&record.raw));
+    record.error(&table.source, width, message).with_hint(hint)
+}
+
+#[derive(Default)]
+struct Problems {
+    shown: Vec<Error>,
+    hidden: usize,
+}
+
+impl Problems {
+    fn add(&mut self, problem: impl FnOnce() -> Error) {
+        if self.shown.len() < MAX_PROBLEMS { self.shown.push(problem()) } else { self.hidden += 1 }
+    }
+}
+
+/// The hash of a seed, which fingerprints hold, so its format is frozen: the lower-case names, a NULL, and then the
+/// cells row by row. Text is followed by the byte `FE`, and NULL is the byte `FF`. UTF-8 has neither.
+struct Content {
+    hasher: blake3::Hasher,
+    pending: Vec<u8>,
+}
+
+impl Content {
+    fn new<'c>(columns: impl Iterator<Item = &'c Column>) -> Self {
+        let mut content = Self { hasher: blake3::Hasher::new(), pending: Vec::new() };
+        columns.for_each(|column| content.add(Some(&column.name.to_ascii_lowercase())));
+        content.add(None);
+        content
+    }
+
+    fn add(&mut self, cell: Option<&str>) {
+        self.pending.extend_from_slice(cell.unwrap_or_default().as_bytes());
+        self.pending.push(if cell.is_some() { 0xFE } else { 0xFF });
+        if self.pending.len() >= 1 << 16 {
+            self.hasher.update(&self.pending);
+            self.pending.clear();
+        }
+    }
+
+    fn finish(mut self) -> String {
+        self.hasher.update(&self.pending).finalize().to_hex().to_string()
+    }
+}
