@@ -10,6 +10,8 @@ use crate::{Error, Result};
 
 /// A sign and this many digits make a telephone number.
 const TELEPHONE_DIGITS: usize = 8;
+/// A column with more words than this among its numbers is meant to be text.
+const MAX_STRAYS: usize = 3;
 const WIDE_INTEGER_DIGITS: usize = 38;
 
 pub(super) fn columns(table: &Table, dialect: &Dialect, warnings: &mut Vec<Error>) -> Result<Vec<Column>> {
@@ -25,6 +27,10 @@ pub(super) fn columns(table: &Table, dialect: &Dialect, warnings: &mut Vec<Error
     if surveys.is_empty() {
         return Err(header.error(&table.source, 0, "the header names no column"));
     }
+    if let Some(unnamed) = surveys.iter().find(|survey| header.cell(survey.index).trim().is_empty()) {
+        let message = format!("the column has no name, and is loaded as `{}`", layout::name(header, unnamed.index));
+        warnings.push(header.error(&table.source, unnamed.index, message).with_hint("name it in the header"));
+    }
     let types = &dialect.types;
     let column = |survey: Survey| {
         let data_type = match survey.seen {
@@ -38,6 +44,7 @@ pub(super) fn columns(table: &Table, dialect: &Dialect, warnings: &mut Vec<Error
             _ => &types.text,
         };
         warnings.extend(survey.doubt.filter(|_| *data_type == types.text && survey.seen != Seen::Text));
+        warnings.extend(survey.stray.filter(|_| survey.strays <= MAX_STRAYS && survey.numbers >= 2 * survey.strays));
         Column::new(fold(&layout::name(header, survey.index), dialect), data_type)
     };
     Ok(surveys.into_iter().map(column).collect())
@@ -62,6 +69,8 @@ enum Seen {
     /// Numbers, some of them with commas or spaces that no setting explains.
     MarkedNumbers,
     Dates,
+    /// Digits that would lose something as a number, like `01234`.
+    Codes,
     Text,
 }
 
@@ -78,6 +87,10 @@ struct Survey<'a> {
     has_inexact: bool,
     /// The warning for a column that stays text because a cell could be read in two ways.
     doubt: Option<Error>,
+    numbers: usize,
+    /// How many cells are plain text, and the warning for the first.
+    strays: usize,
+    stray: Option<Error>,
 }
 
 impl<'a> Survey<'a> {
@@ -92,6 +105,9 @@ impl<'a> Survey<'a> {
             has_wide: false,
             has_inexact: false,
             doubt: None,
+            numbers: 0,
+            strays: 0,
+            stray: None,
         }
     }
 
@@ -100,7 +116,7 @@ impl<'a> Survey<'a> {
     }
 
     fn add(&mut self, table: &Table, record: &Record) {
-        if self.seen == Seen::Text {
+        if self.strays > MAX_STRAYS {
             return;
         }
         let text = record.cell(self.index).trim();
@@ -114,6 +130,13 @@ impl<'a> Survey<'a> {
             (Seen::Numbers, Seen::MarkedNumbers) | (Seen::MarkedNumbers, Seen::Numbers) => Seen::MarkedNumbers,
             _ => Seen::Text,
         };
+        self.numbers += usize::from(seen == Seen::Numbers);
+        self.strays += usize::from(seen == Seen::Text);
+        if seen == Seen::Text && self.stray.is_none() {
+            let message = format!("a column of numbers is loaded as text, since it holds {}", quoted(text));
+            let warning = record.error(&table.source, self.index, message);
+            self.stray = Some(warning.with_hint("correct the cell, add it to `na_values`, or declare `columns`"));
+        }
         if let Some(fault) = doubt.filter(|_| self.doubt.is_none()) {
             let (problem, hint) = match fault {
                 Fault::AmbiguousNumber if seen == Seen::MarkedNumbers => {
@@ -138,15 +161,16 @@ impl<'a> Survey<'a> {
         let unsigned = text.trim_start_matches(['+', '-']).as_bytes();
         let is_telephone = text.starts_with('+') && unsigned.len() >= TELEPHONE_DIGITS && !text.contains(['.', ',']);
         let is_code = is_telephone || matches!(unsigned, [b'0', b'0'..=b'9', ..]);
-        let point = table.settings.point;
-        let is_plain = point.is_some() || (text.is_ascii() && !text.contains([',', ' ', '\'']));
-        match self.habits.marks.read(text) {
-            Ok(_) | Err(Fault::AmbiguousNumber) if is_code => (Seen::Text, None),
+        let read = self.habits.marks.read(text);
+        let point = self.habits.marks.point.unwrap_or('.');
+        let is_plain = table.settings.point.is_some()
+            || (table.doubts_point()
+                && (text.matches(',').count() == 1 || (point == ',' && text.matches('.').count() == 1)))
+            || (text.is_ascii() && !text.contains([',', ' ', '\'']) && (point == '.' || !text.contains('.')));
+        match read {
+            Ok(_) | Err(Fault::AmbiguousNumber) if is_code => (Seen::Codes, None),
             Ok(_) | Err(Fault::AmbiguousNumber) if !is_plain => (Seen::MarkedNumbers, Some(Fault::AmbiguousNumber)),
-            Ok(_) if self.habits.marks.point != point && self.habits.marks.point == Some(',') => {
-                (Seen::MarkedNumbers, Some(Fault::AmbiguousNumber))
-            }
-            Ok(number) => (self.measure(&number, text.contains([point.unwrap_or('.'), 'e', 'E'])), None),
+            Ok(number) => (self.measure(&number, text.contains([point, 'e', 'E'])), None),
             Err(Fault::AmbiguousNumber) => {
                 self.has_fractions = true;
                 (Seen::Numbers, Some(Fault::AmbiguousNumber))
@@ -167,6 +191,6 @@ impl<'a> Survey<'a> {
             self.has_wide |= magnitude > i64::MAX.unsigned_abs() + u64::from(number.negative);
         }
         let limit = if is_float { f64::MAX_10_EXP as usize } else { WIDE_INTEGER_DIGITS };
-        if number.whole.len() > limit { Seen::Text } else { Seen::Numbers }
+        if number.whole.len() > limit { Seen::Codes } else { Seen::Numbers }
     }
 }

@@ -100,6 +100,13 @@ impl<'a> Table<'a> {
         Some(self.error(first, message))
     }
 
+    /// A warning if the file has a space after each delimiter, which its text then keeps.
+    pub(super) fn spaced(&self) -> Option<Error> {
+        let is_spaced = self.header.len() > 1 && self.header.cells().skip(1).all(|cell| cell.starts_with(' '));
+        let warning = || self.error(1, "a space follows each delimiter, and is kept in cells of text".to_owned());
+        is_spaced.then(|| warning().with_hint("set `skipinitialspace = true` in csv_settings to drop it"))
+    }
+
     /// Whether `1.234` could be a thousand and more: a spreadsheet chooses semicolons where the comma is a decimal mark.
     pub(super) fn doubts_point(&self) -> bool {
         self.settings.delimiter.is_none() && matches!(self.delimiter, Delimiter::Character(';'))
@@ -162,12 +169,15 @@ impl Sample {
         let width = rows.iter().map(Record::len).max_by_key(frequency).unwrap_or(0);
         let spans = |row: &Record| row.len() >= width && row.filled() >= 2 && 2 * row.filled() > row.width();
         let has_gap = |index: usize| rows.get(index).is_some_and(|row| row.follows_gap);
-        let is_title = |row: &Record| row.width() == 1 && (row.len() > 1 || row.cell(0).trim().contains(' '));
+        let is_phrase = |row: &Record| row.len() > 1 || row.cell(0).trim().contains(' ');
         let is_name = |cell: &str| cell.trim().is_empty() || cell.contains(char::is_alphabetic);
         let is_header = |index: usize| {
             let (above, row) = (&rows[..index], &rows[index]);
             let set_apart =
                 has_gap(index) && !has_gap(index + 1) && above.iter().all(|title| title.filled() < row.filled());
+            // One word could be the header of one column, unless the rows below look like names over numbers.
+            let heads_numbers = !rows[index + 1].cells().all(is_name);
+            let is_title = |title: &Record| title.width() == 1 && (heads_numbers || is_phrase(title));
             spans(row) && row.cells().all(is_name) && (set_apart || above.iter().all(is_title))
         };
         let first_is_full = rows.first().is_some_and(|row| row.len() >= width && row.filled() == row.len());
@@ -175,11 +185,11 @@ impl Sample {
         candidates.into_iter().find(|index| !first_is_full && is_header(*index)).unwrap_or(0)
     }
 
-    /// Greater for the delimiter that makes the better table: several columns, even rows, and more columns.
-    fn fit(&self) -> (bool, usize, usize) {
+    /// Greater for the delimiter that makes the better table: even rows, then more columns. One column is none.
+    fn fit(&self) -> (usize, usize) {
         let table = &self.rows[self.header()..];
         let width = table[0].width();
         let even = table.iter().filter(|row| row.len() >= width && row.width() <= width).count();
-        (width > 1, 100 * even / table.len(), width)
+        if width > 1 { (100 * even / table.len(), width) } else { (0, 0) }
     }
 }

@@ -92,6 +92,7 @@ fn is_legacy(mut file: BufReader<File>) -> io::Result<bool> {
 enum State {
     Reading,
     Malformed,
+    Zero,
     Ended,
 }
 
@@ -127,6 +128,10 @@ impl Lines<'_> {
             match self.state {
                 State::Reading => self.decode().map_err(|error| text::unreadable(&self.source.shown, &error))?,
                 State::Ended => return Ok(line.len() > start),
+                State::Zero => {
+                    let error = self.source.error(self.number, "the line holds a NUL character");
+                    return Err(error.with_hint("remove it, or save the file as UTF-8"));
+                }
                 State::Malformed => {
                     let message = format!("the line is not valid {} text", self.source.encoding.name());
                     let hint = "save the file as UTF-8, or set `encoding` in csv_settings";
@@ -147,9 +152,10 @@ impl Lines<'_> {
         if is_last {
             self.state = State::Ended;
         }
-        let zero = self.block.find('\0');
-        if zero.is_some() || matches!(result, DecoderResult::Malformed(..)) {
-            self.block.truncate(zero.unwrap_or(self.block.len()));
+        if let Some(zero) = self.block.find('\0') {
+            self.block.truncate(zero);
+            self.state = State::Zero;
+        } else if matches!(result, DecoderResult::Malformed(..)) {
             self.state = State::Malformed;
         }
         self.position = usize::from(self.after_return && self.block.starts_with('\n'));

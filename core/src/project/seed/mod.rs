@@ -48,6 +48,7 @@ pub(crate) fn inspect(
     let settings = Settings::parse(settings)?;
     let mut warnings = Vec::new();
     let table = Table::open(root, path, &settings, declared, &mut warnings)?;
+    warnings.extend(table.spaced());
     let columns = if declared.is_empty() {
         infer::columns(&table, dialect, &mut warnings)?
     } else {

@@ -144,6 +144,25 @@ fn inference_says_what_it_will_not_guess() {
 }
 
 #[test]
+fn semicolons_allow_a_decimal_comma() {
+    let loaded = load("a;b\n1.234;192.168.100.200\n2,5;1\n", "").unwrap();
+    assert_eq!(loaded.text(), "1234|192.168.100.200 / 2.5|1");
+}
+
+#[test]
+fn likely_slips_get_a_warning() {
+    for (file, warning) in [
+        ("a\n1\n2\nTotal\n", "a.csv:4:1: a column of numbers is loaded as text, since it holds `Total`"),
+        ("a, b\n1, x\n", "a.csv:1:3: a space follows each delimiter"),
+        ("a,,c\n1,2,3\n", "a.csv:1:3: the column has no name"),
+        ("Cities\na,b\n1,x\n", "a.csv:2:1: this row is taken as the header"),
+    ] {
+        assert!(load(file, "").unwrap().warnings().starts_with(warning), "{file}");
+    }
+    assert!(load("name\nSmith, Jo\nNg\n", "").unwrap_err().message().contains("has 2 cells"));
+}
+
+#[test]
 fn names_follow_the_dialect() {
     let names = |identifier_case| {
         let loaded =
