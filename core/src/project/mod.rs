@@ -1,7 +1,78 @@
 //! Reads a project's files into models.
+//!
+//! `files` finds them, `script` splits one into statements, `properties` and `value` read its blocks, `definition`
+//! builds a model from those, and `graph` puts the models in order. Each step reports to a `scope` and carries on.
 
+mod audits;
 pub(crate) mod config;
+mod defaults;
+mod definition;
+mod external;
+mod files;
+mod graph;
+mod kind;
+mod load;
 pub(crate) mod model;
+mod outputs;
+mod properties;
+mod schedule;
+mod scope;
+mod script;
 pub(crate) mod seed;
+pub(crate) mod select;
+mod sql_model;
+mod storage;
+#[cfg(test)]
+mod tests;
 pub(crate) mod text;
+mod value;
 pub(crate) mod yaml;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::source::Fragment;
+use crate::{Error, ObjectName};
+use model::{Kind, Macros, Model, Schedule};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Project {
+    /// Parents come before their children, in an order that depends only on names and references.
+    pub(crate) models: Vec<Arc<Model>>,
+    /// Every variable and Jinja macro, for SQL that belongs to no model.
+    pub(crate) macros: Macros,
+    pub(crate) warnings: Vec<Error>,
+}
+
+/// A model before the others are known.
+struct Loaded {
+    model: Model,
+    /// Tables that only its statements name. Each joins `reads` unless it would close a cycle.
+    statement_reads: BTreeSet<ObjectName>,
+}
+
+impl Model {
+    /// A model with no query and nothing optional.
+    fn new(name: ObjectName, header: Fragment, kind: Kind, schedule: Schedule) -> Self {
+        Self {
+            name,
+            header,
+            kind,
+            schedule,
+            query: None,
+            columns: Vec::new(),
+            reads: BTreeSet::new(),
+            reads_itself: false,
+            policy: Default::default(),
+            statements: Default::default(),
+            audits: Vec::new(),
+            macros: Macros::default(),
+            storage: Default::default(),
+            virtual_properties: Vec::new(),
+            session_properties: Vec::new(),
+            grants: Default::default(),
+            stamp: None,
+            about: Default::default(),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Finds a project's files and tells what each holds. A new language for models starts as a new [`Content`].
+
+use std::path::{Path, PathBuf};
+
+use super::config::Config;
+use crate::source::Fragment;
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Content {
+    SqlModel,
+    ExternalModels,
+    Audits,
+    JinjaMacros,
+    Metrics,
+    /// Python code, and the plural of what it defines.
+    Python(&'static str),
+}
+
+/// Each folder, the extension of some files in it, and what those hold.
+const PLACES: [(&str, &str, Content); 10] = [
+    ("macros", "sql", Content::JinjaMacros),
+    ("macros", "py", Content::Python("macros")),
+    ("signals", "py", Content::Python("signals")),
+    ("materializations", "py", Content::Python("materializations")),
+    ("audits", "sql", Content::Audits),
+    ("models", "sql", Content::SqlModel),
+    ("models", "py", Content::Python("models")),
+    ("external_models", "yaml", Content::ExternalModels),
+    ("external_models", "yml", Content::ExternalModels),
+    ("metrics", "sql", Content::Metrics),
+];
+
+pub(super) struct File {
+    pub(super) content: Content,
+    pub(super) path: PathBuf,
+}
+
+/// The files that `ignore_patterns` leaves, in the same order on every machine.
+pub(super) fn discover(config: &Config, errors: &mut Vec<Error>) -> Vec<File> {
+    let root = &config.root;
+    let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
+    let is_wanted = |path: &Path| !config.ignore_patterns.is_match(relative(path));
+    let listed = ["external_models.yaml", "schema.yaml"].iter().map(|name| root.join(name)).find(|path| path.is_file());
+    let mut files = Vec::from_iter(listed.map(|path| File { content: Content::ExternalModels, path }));
+    for places in PLACES.chunk_by(|left, right| left.0 == right.0) {
+        let folder = root.join(places[0].0);
+        if !folder.is_dir() {
+            continue;
+        }
+        let content = |path: &Path| {
+            let extension = path.extension()?;
+            places.iter().find(|place| extension.eq_ignore_ascii_case(place.1)).map(|place| place.2)
+        };
+        let walk = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+        for entry in walk.filter_entry(|entry| is_wanted(entry.path()) && !is_editor_litter(entry.path())) {
+            match entry {
+                Ok(entry) if entry.file_type().is_dir() => {}
+                Ok(entry) => {
+                    files.extend(content(entry.path()).map(|content| File { content, path: entry.into_path() }))
+                }
+                Err(error) if error.path().is_some_and(|path| !is_wanted(path) || is_editor_litter(path)) => {}
+                Err(error) => {
+                    let path = relative(error.path().unwrap_or(root));
+                    let reason = error.io_error().map_or("it links to a folder above it".into(), ToString::to_string);
+                    let error = Error::project(format!("cannot read `{}`: {reason}", path.display()));
+                    errors.push(error.with_hint("repair it, or list it in `ignore_patterns`"));
+                }
+            }
+        }
+    }
+    files
+}
+
+/// Lock files and resource forks that take their name from a real file, and notebook checkpoints.
+fn is_editor_litter(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with(".#") || name.starts_with("._") || name == ".ipynb_checkpoints"
+}
+
+/// Refuses a Python file, unless it holds only comments and a docstring.
+pub(super) fn refuse_python(file: &Fragment, defines: &str) -> Result<()> {
+    let mut rest = file.text.as_str();
+    loop {
+        rest = rest.trim_start();
+        let marks = [("#", "\n"), ("\"\"\"", "\"\"\""), ("'''", "'''")];
+        let Some((inside, end)) = marks.iter().find_map(|(start, end)| Some((rest.strip_prefix(start)?, end))) else {
+            break;
+        };
+        rest = inside.split_once(end).map_or("", |(_, after)| after);
+    }
+    if rest.is_empty() {
+        return Ok(());
+    }
+    Err(Error::unsupported(format!("Python {defines} are not supported"))
+        .with_hint("rewrite it in SQL, or leave the file out with `ignore_patterns`")
+        .at(file.location(file.text.len() - rest.len()..file.text.len())))
+}

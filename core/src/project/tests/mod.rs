@@ -1,0 +1,81 @@
+mod faults;
+mod models;
+mod selectors;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use super::Project;
+use super::config::Config;
+use super::model::Model;
+use crate::adapter::Dialect;
+use crate::sql::Names;
+use crate::{ObjectName, Result};
+
+const CONFIG: &str = "gateways: {local: {connection: {type: generic}}}\n";
+
+/// A project in a temporary folder.
+struct Folder {
+    root: TempDir,
+    dialect: Dialect,
+}
+
+impl Folder {
+    fn new(files: &[(&str, &str)]) -> Self {
+        let folder = Self { root: tempfile::tempdir().unwrap(), dialect: Dialect::default() };
+        folder.write("config.yaml", CONFIG);
+        files.iter().for_each(|(path, text)| folder.write(path, text));
+        folder
+    }
+
+    fn configured(self, yaml: &str) -> Self {
+        self.write("config.yaml", &format!("{CONFIG}{yaml}"));
+        self
+    }
+
+    fn write(&self, path: &str, text: &str) {
+        let path = self.root.path().join(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
+
+    fn names(&self) -> Names<'_> {
+        Names { dialect: &self.dialect, default_catalog: Some("db") }
+    }
+
+    fn config(&self) -> Config {
+        let home = BTreeMap::from([("HOME".to_owned(), self.root.path().join("home").display().to_string())]);
+        Config::load(self.root.path(), None, None, &home).unwrap()
+    }
+
+    fn load(&self) -> Result<Project> {
+        Project::load(&self.config(), self.names())
+    }
+
+    #[track_caller]
+    fn models(&self) -> Vec<Arc<Model>> {
+        self.load().unwrap_or_else(|error| panic!("{error}")).models
+    }
+
+    /// Each problem as `path:line:column: message | hint`.
+    #[track_caller]
+    fn problems(&self) -> Vec<String> {
+        let error = self.load().expect_err("the project loads");
+        error.problems().map(describe).collect()
+    }
+}
+
+fn describe(problem: &crate::Error) -> String {
+    format!("{}: {} | {}", problem.location().unwrap(), problem.message(), problem.hint().unwrap_or_default())
+}
+
+#[track_caller]
+fn model(text: &str) -> Arc<Model> {
+    Folder::new(&[("models/m.sql", text)]).models().remove(0)
+}
+
+fn shown<'a>(names: impl IntoIterator<Item = &'a ObjectName>) -> String {
+    names.into_iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
+}
