@@ -4,6 +4,7 @@
 //! prints nothing, and is handed the time and the environment variables.
 
 pub mod adapter;
+mod analysis;
 mod error;
 mod macros;
 mod name;

@@ -29,13 +29,24 @@ pub(crate) fn mend(sql: &str, dialect: &Dialect) -> String {
         }
     }
     name_cast_columns(&tokens, &casts, &mut edits);
-    let end = tokens.iter().rposition(|token| !token.is(";")).map_or(0, |last| last + 1);
-    for (index, token) in tokens.iter().enumerate() {
-        if index >= end || (token.is(",") && is_trailing(&tokens, index)) {
-            edits.replace(token.span(), "");
-        }
-    }
+    extras(&tokens).for_each(|span| edits.replace(span, ""));
     edits.apply(sql)
+}
+
+/// The text with spaces for its comments, trailing commas and final semicolon. Every other byte keeps its offset.
+pub(crate) fn blank_extras(sql: &str, dialect: &Dialect) -> String {
+    let comments = lexer::scan(sql, dialect).filter(|token| token.kind == Kind::Comment).map(|token| token.span());
+    let mut text = sql.to_owned();
+    for span in extras(&Tokens::new(sql, dialect)).chain(comments) {
+        text.replace_range(span.clone(), &" ".repeat(span.len()));
+    }
+    text
+}
+
+fn extras<'t>(tokens: &'t Tokens<'_>) -> impl Iterator<Item = Range<usize>> + 't {
+    let end = tokens.iter().rposition(|token| !token.is(";")).map_or(0, |last| last + 1);
+    let is_extra = move |&index: &usize| index >= end || (tokens.at(index, &[","]) && is_trailing(tokens, index));
+    (0..tokens.len()).filter(is_extra).map(|index| tokens[index].span())
 }
 
 /// A declared type, in the warehouse's own names.

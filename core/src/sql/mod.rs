@@ -11,6 +11,6 @@ mod splice;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use mend::{mend, mend_type};
+pub(crate) use mend::{blank_extras, mend, mend_type};
 pub(crate) use names::Names;
 pub(crate) use splice::{Reference, Relation, has_star, references, splice};

@@ -1,0 +1,95 @@
+//! The functions and names that warehouses build in. A function that is not listed is assumed to do anything.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Class {
+    /// One value for each row, on every warehouse that has it.
+    Scalar,
+    Aggregate,
+    /// It makes rows of a list, or columns of a struct.
+    Spreading,
+    /// It stands for the columns that match a pattern.
+    ColumnPattern,
+    Unknown,
+}
+
+const AGGREGATES: &str = "
+    any_value approx_count_distinct approx_quantile approx_quantiles approx_top_count approx_top_k arbitrary arg_max
+    arg_min argmax argmin array_agg array_concat_agg avg bit_and bit_or bit_xor bool_and bool_or corr count count_if
+    countif covar_pop covar_samp entropy every first geomean group_concat grouping grouping_id histogram json_agg
+    json_group_array json_group_object json_object_agg jsonb_agg jsonb_object_agg kurtosis last list listagg logical_and
+    logical_or mad max max_by mean median min min_by mode percentile_cont percentile_disc product quantile quantile_cont
+    quantile_disc regr_intercept regr_r2 regr_slope skewness stddev stddev_pop stddev_samp string_agg sum var_pop
+    var_samp variance";
+
+const SCALARS: &str = "
+    coalesce greatest if iff ifnull least nullif nullifzero nvl nvl2 row try typeof zeroifnull
+
+    abs acos asin atan atan2 bit_count cbrt ceil ceiling cos cosh cot degrees div even exp factorial floor gcd
+    ieee_divide is_inf is_nan isfinite isinf isnan lcm ln log log10 log2 mod pi pow power radians rand random round
+    round_even safe_add safe_divide safe_multiply safe_negate safe_subtract sign sin sinh sqrt tan tanh trunc
+    width_bucket
+
+    ascii base64 bit_length btrim byte_length char_length character_length chr concat concat_ws contains contains_substr
+    decode encode ends_with format from_base64 from_hex hex initcap instr jaccard jaro_winkler_similarity lcase left len
+    length levenshtein lower lpad ltrim normalize octet_length position prefix printf regexp_contains regexp_count
+    regexp_extract regexp_extract_all regexp_full_match regexp_instr regexp_like regexp_match regexp_replace
+    regexp_split_to_array regexp_substr repeat replace reverse right rpad rtrim soundex split split_part starts_with
+    str_split string string_split string_split_regex string_to_array strip_accents strlen strpos substr substring suffix
+    to_base64 to_char to_hex to_number translate trim ucase unicode upper
+
+    farm_fingerprint gen_random_uuid generate_uuid hash md5 md5_number sha1 sha256 sha512 uuid
+
+    age century current_date current_datetime current_time current_timestamp current_user date date_add date_bin
+    date_diff date_from_unix_date date_part date_sub date_trunc dateadd datediff datepart datesub datetime datetime_add
+    datetime_diff datetime_sub datetime_trunc datetrunc day dayname dayofmonth dayofweek dayofyear decade epoch epoch_ms
+    epoch_ns epoch_us format_date format_datetime format_time format_timestamp hour isodow isoyear last_day localtime
+    localtimestamp make_date make_interval make_time make_timestamp make_timestamptz microsecond millisecond minute month
+    monthname now parse_date parse_datetime parse_time parse_timestamp quarter second strftime strptime time time_add
+    time_bucket time_diff time_sub time_trunc timestamp timestamp_add timestamp_diff timestamp_micros timestamp_millis
+    timestamp_seconds timestamp_sub timestamp_trunc timezone to_date to_days to_hours to_minutes to_months to_seconds
+    to_timestamp to_years today try_strptime unix_date unix_micros unix_millis unix_seconds week weekday weekofyear year
+    yearweek
+
+    array array_append array_cat array_concat array_contains array_distinct array_extract array_length array_position
+    array_prepend array_remove array_reverse array_slice array_sort array_to_string cardinality element_at generate_array
+    generate_date_array list_aggregate list_append list_avg list_concat list_contains list_distinct list_extract
+    list_filter list_has_all list_has_any list_max list_min list_position list_reduce list_reverse list_slice list_sort
+    list_sum list_transform list_unique list_value map map_extract map_keys map_values offset ordinal safe_offset
+    safe_ordinal struct struct_extract struct_insert struct_pack
+
+    json json_array json_array_length json_build_array json_build_object json_extract json_extract_array
+    json_extract_path json_extract_path_text json_extract_scalar json_extract_string json_keys json_object json_query
+    json_type json_valid json_value jsonb_array_length jsonb_build_array jsonb_build_object jsonb_extract_path
+    jsonb_extract_path_text jsonb_typeof parse_json row_to_json to_json to_json_string to_jsonb";
+
+/// Date parts, system columns, and functions that need no brackets.
+const BUILT_IN_NAMES: &str = "
+    century date datetime day dayofweek dayofyear days decade dow doy epoch hour hours isoweek isoyear microsecond
+    millennium millisecond minute minutes month months nanosecond quarter second seconds time week weeks year years
+    monday tuesday wednesday thursday friday saturday sunday nfc nfd nfkc nfkd
+    cmax cmin ctid oid rowid tableoid xmax xmin
+    current_catalog current_database current_date current_datetime current_role current_schema current_time
+    current_timestamp current_user localtime localtimestamp session_user sysdate system_user user
+    all default row_to_json to_json to_jsonb";
+
+pub(super) fn class(function: &str) -> Class {
+    static CLASSES: LazyLock<HashMap<&str, Class>> = LazyLock::new(|| {
+        let lists = [
+            (SCALARS, Class::Scalar),
+            (AGGREGATES, Class::Aggregate),
+            ("unnest unlist", Class::Spreading),
+            ("columns unpack", Class::ColumnPattern),
+        ];
+        lists.into_iter().flat_map(|(names, class)| names.split_whitespace().map(move |name| (name, class))).collect()
+    });
+    CLASSES.get(function.to_ascii_lowercase().as_str()).copied().unwrap_or(Class::Unknown)
+}
+
+/// Whether a name can mean something without being a column that a table lists.
+pub(super) fn is_built_in_name(name: &str) -> bool {
+    static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| BUILT_IN_NAMES.split_whitespace().collect());
+    name.starts_with(['_', '$']) || NAMES.contains(name.to_ascii_lowercase().as_str())
+}

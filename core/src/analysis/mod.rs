@@ -1,0 +1,21 @@
+//! What a query's rows and columns are computed from, and so what a change reaches.
+//!
+//! A query is resolved into a digest for its rows and one for each column. A digest covers the expression and all that
+//! its names could mean, so equal digests prove equal data. A query that is not fully understood is not resolved at all.
+
+mod expression;
+mod from;
+mod functions;
+mod impact;
+mod lineage;
+mod parse;
+mod query;
+mod relation;
+mod resolver;
+mod scope;
+mod select;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use impact::{Effect, Impact, Upstream, impact};
+pub(crate) use lineage::{UnknownColumn, lineage, unknown_columns};
