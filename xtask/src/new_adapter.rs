@@ -9,8 +9,9 @@ use anyhow::{Context, Result, ensure};
 
 use crate::shell;
 
-const FILES: [(&str, &str); 4] = [
+const FILES: [(&str, &str); 5] = [
     ("Cargo.toml", include_str!("../skeleton/Cargo.toml")),
+    ("examples/plugin.rs", include_str!("../skeleton/examples/plugin.rs")),
     ("src/lib.rs", include_str!("../skeleton/src/lib.rs")),
     ("src/session.rs", include_str!("../skeleton/src/session.rs")),
     ("tests/conformance.rs", include_str!("../skeleton/tests/conformance.rs")),

@@ -51,9 +51,16 @@ fn dialect() -> Dialect {
     dialect.dollar_quotes = false;
     dialect.nested_comments = false;
     dialect.double_colon_casts = false;
+    dialect.integer_division = true;
+    dialect.templates.array = "json_array({items})".into();
+    dialect.templates.map = "json_object({pairs})".into();
+    dialect.templates.date_series = "WITH RECURSIVE steps(n) AS (SELECT 0 UNION ALL SELECT n + {count} FROM steps \
+        WHERE date({start}, (n + {count}) || ' {unit}', 'floor') <= date({end})) \
+        SELECT date({start}, n || ' {unit}', 'floor') AS {column} FROM steps WHERE date({start}) <= date({end})"
+        .into();
     // To SQLite a type that it does not know is a number: `CAST('2024-01-31' AS DATE)` is 2024.
     let types = &mut dialect.types;
-    [types.date, types.timestamp, types.timestamp_tz] = ["TEXT"; 3].map(String::from);
+    [types.date, types.timestamp, types.timestamp_tz, types.wide_integer] = ["TEXT"; 4].map(String::from);
     let textual = ["DATE", "DATETIME", "JSON", "STRING", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "UUID"];
     dialect.type_aliases = textual.map(|name| (name.into(), "TEXT".into())).into();
     dialect

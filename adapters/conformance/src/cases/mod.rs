@@ -2,6 +2,7 @@
 
 mod catalog;
 mod describe;
+mod dialect;
 mod load;
 mod sessions;
 mod tables;
@@ -30,6 +31,7 @@ use cases;
 pub(crate) fn all() -> Vec<Case> {
     let groups = [
         values::cases,
+        dialect::cases,
         catalog::cases,
         tables::cases,
         describe::cases,

@@ -9,6 +9,7 @@ use crate::scratch::{Scratch, create_table_as, row};
 cases![
     text,
     integers,
+    wide_integers,
     doubles,
     decimals,
     booleans,
@@ -36,6 +37,10 @@ fn text(scratch: &mut Scratch) -> Outcome {
 fn integers(scratch: &mut Scratch) -> Outcome {
     let values = ["0", "-1", "9007199254740993", "9223372036854775807", "-9223372036854775808"];
     survive(scratch, &scratch.dialect.types.integer.clone(), &values)
+}
+
+fn wide_integers(scratch: &mut Scratch) -> Outcome {
+    survive(scratch, &scratch.dialect.types.wide_integer.clone(), &[&"9".repeat(38), "-9223372036854775809"])
 }
 
 fn doubles(scratch: &mut Scratch) -> Outcome {

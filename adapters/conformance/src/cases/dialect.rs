@@ -1,0 +1,103 @@
+//! What the `Dialect` says of the warehouse's SQL is true.
+
+use super::cases;
+use crate::outcome::{Outcome, same};
+use crate::scratch::{Scratch, item_rows, row};
+
+cases![comments, strings_and_casts, identifier_case, integer_division, hashes, regexp_search, date_series, first_rows];
+
+#[track_caller]
+fn yields(scratch: &mut Scratch, expression: &str, expected: &str) -> Outcome {
+    let query = format!("SELECT {expression}\n");
+    same(query.trim_end(), scratch.value(&query).map_err(|error| error.context(&query))?.as_deref(), Some(expected))
+}
+
+/// Checks that each expression whose syntax the dialect claims has the value 1.
+fn claimed(scratch: &mut Scratch, expressions: &[(bool, &str)]) -> Outcome {
+    let mut claimed = expressions.iter().filter(|(is_claimed, _)| *is_claimed);
+    claimed.try_for_each(|(_, expression)| yields(scratch, expression, "1"))
+}
+
+fn fill(template: &str, values: &[(&str, &str)]) -> String {
+    values.iter().fold(template.into(), |sql: String, (name, value)| sql.replace(&format!("{{{name}}}"), value))
+}
+
+fn comments(scratch: &mut Scratch) -> Outcome {
+    let dialect = &scratch.dialect;
+    let expressions = [
+        (dialect.hash_comments, "1 # 2"),
+        (dialect.slash_comments, "1 // 2"),
+        (dialect.nested_comments, "/* /* */ 2 -- */ 1"),
+        (!dialect.nested_comments, "/* /* */ 1 -- */ 2"),
+    ];
+    claimed(scratch, &expressions)
+}
+
+fn strings_and_casts(scratch: &mut Scratch) -> Outcome {
+    let dialect = &scratch.dialect;
+    let cast = format!("'01'::{}", dialect.types.integer);
+    let expressions = [
+        (dialect.dollar_quotes, "$$1$$"),
+        (dialect.double_quoted_strings, r#""1""#),
+        (dialect.double_colon_casts, &cast),
+        (dialect.backslash_escapes, r"LENGTH('\\')"),
+        (!dialect.backslash_escapes, r"LENGTH('\')"),
+    ];
+    claimed(scratch, &expressions)
+}
+
+fn identifier_case(scratch: &mut Scratch) -> Outcome {
+    let stored = scratch.query("SELECT 1 AS MixedCase")?.columns.concat();
+    same("the name of an unquoted alias", scratch.dialect.fold_quoted(&stored), scratch.name("MixedCase"))
+}
+
+fn integer_division(scratch: &mut Scratch) -> Outcome {
+    let drops_fraction = scratch.value("SELECT 1 / 2")?.and_then(|half| half.parse().ok()) == Some(0.0);
+    same("whether 1 / 2 is 0 (`integer_division`)", drops_fraction, scratch.dialect.integer_division)
+}
+
+fn hashes(scratch: &mut Scratch) -> Outcome {
+    let digests = [
+        ("MD5", "900150983cd24fb0d6963f7d28e17f72"),
+        ("SHA256", "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"),
+    ];
+    for (name, digest) in digests {
+        let template = scratch.dialect.templates.hashes.get(name).cloned().unwrap_or(format!("{name}({{text}})"));
+        let text = scratch.cast("abc", &scratch.dialect.types.text);
+        yields(scratch, &fill(&template, &[("text", &text)]), digest)?;
+    }
+    Ok(())
+}
+
+fn regexp_search(scratch: &mut Scratch) -> Outcome {
+    for (pattern, expected) in [("'b+'", "yes"), ("'^a.*c$'", "yes"), ("'^b'", "no")] {
+        let search = fill(&scratch.dialect.templates.regexp_search, &[("text", "'abbc'"), ("pattern", pattern)]);
+        yields(scratch, &format!("CASE WHEN {search} THEN 'yes' ELSE 'no' END"), expected)?;
+    }
+    Ok(())
+}
+
+fn date_series(scratch: &mut Scratch) -> Outcome {
+    let series = [
+        ("7", "DAY", ["2024-02-22", "2024-02-29", "2024-03-07"]),
+        ("3", "MONTH", ["2023-10-01", "2024-01-01", "2024-04-01"]),
+    ];
+    for (count, unit, dates) in series {
+        let [start, _, end] = dates.map(|date| scratch.cast(date, &scratch.dialect.types.date));
+        let values = [("column", "date_step"), ("start", &start), ("end", &end), ("count", count), ("unit", unit)];
+        let series = fill(&scratch.dialect.templates.date_series, &values);
+        let query = format!("SELECT date_step FROM ({series}) AS series ORDER BY 1");
+        same(&series, scratch.query(&query)?.rows, dates.map(|date| row(&[date])))?;
+    }
+    Ok(())
+}
+
+fn first_rows(scratch: &mut Scratch) -> Outcome {
+    let table = scratch.table("items", &[(1, "a"), (1, "c"), (1, "b"), (2, "a")])?;
+    let (relation, keys) = (scratch.sql(&table)?, scratch.quoted("id"));
+    let order = format!("{} DESC", scratch.quoted("label"));
+    let values = [("relation", relation.as_str()), ("keys", &keys), ("order", &order)];
+    let first = fill(&scratch.dialect.templates.first_rows, &values);
+    let query = format!("SELECT * FROM ({first}) AS firsts ORDER BY 1");
+    same(&first, scratch.query(&query)?.rows, item_rows(&[(1, "c"), (2, "a")]))
+}
