@@ -25,6 +25,7 @@ static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
     // As `describe` spells them.
     dialect.types.text = "VARCHAR".into();
     dialect.types.double = "DOUBLE".into();
+    dialect.templates.regexp_search = "REGEXP_MATCHES({text}, {pattern})".into();
     let aliases = [
         ("NUMBER", "DECIMAL"),
         ("FLOAT64", "DOUBLE"),

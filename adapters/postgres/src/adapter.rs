@@ -95,6 +95,13 @@ impl Driver for Postgres {
         dialect.name = self.name().into();
         dialect.time_format = TimeFormat::ToChar;
         dialect.type_aliases = TYPE_ALIASES.iter().map(|&(alias, name)| (alias.into(), name.into())).collect();
+        dialect.integer_division = true;
+        let templates = &mut dialect.templates;
+        let hex = |name: &str| (name.to_owned(), format!("ENCODE({name}(CONVERT_TO({{text}}, 'UTF8')), 'hex')"));
+        templates.hashes = ["SHA224", "SHA256", "SHA384", "SHA512"].map(hex).into();
+        templates.first_rows = "SELECT DISTINCT ON ({keys}) * FROM {relation} ORDER BY {keys}, {order}".into();
+        templates.array = "ARRAY[{items}]".into();
+        templates.map = "JSONB_BUILD_OBJECT({pairs})".into();
         let mut capabilities = self.capabilities();
         capabilities.supports_merge = settings.get("enable_merge")?.unwrap_or(true);
         Ok(Arc::new(PostgresAdapter {

@@ -76,6 +76,13 @@ impl<'t> Call<'t> {
 fn split_arguments(inside: Tokens<'_>) -> Vec<Tokens<'_>> {
     let starts_statement =
         |tokens: Tokens| tokens.first().is_some_and(value::starts_query) || value::starts_command(tokens);
+    // Words such as `comment` and `load` are left out, since a column in a statement's own list may have that name.
+    let starts_another = |tokens: Tokens| {
+        let words = ["SELECT", "WITH", "INSERT", "UPDATE", "DELETE", "CREATE", "ALTER", "DROP", "GRANT", "REVOKE"];
+        starts_statement(tokens)
+            && tokens[0].is_any(&words)
+            && !tokens.get(1).is_some_and(|next| next.is("FROM") && !tokens[0].is("DELETE"))
+    };
     let (mut arguments, mut start, mut depth) = (Vec::new(), 0, 0);
     for (index, token) in inside.iter().enumerate() {
         depth += token.nesting();
@@ -84,7 +91,7 @@ fn split_arguments(inside: Tokens<'_>) -> Vec<Tokens<'_>> {
         }
         let argument = &inside[start..index];
         let lists_commands = argument.first().is_some_and(|first| first.is_any(&["GRANT", "REVOKE", "ALTER"]));
-        if !starts_statement(argument) || (starts_statement(&inside[index + 1..]) && !lists_commands) {
+        if !starts_statement(argument) || (starts_another(&inside[index + 1..]) && !lists_commands) {
             arguments.push(argument);
             start = index + 1;
         }

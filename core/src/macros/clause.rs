@@ -41,7 +41,10 @@ impl Clause {
             tokens[..operator.start].iter().rev().take_while(|token| self.0 == "JOIN" && token.is_any(&JOIN_KINDS));
         let mut depth = 0;
         let end = (operator.end..tokens.len()).find(|&index| {
-            let ends = depth == 0 && !tokens[index - 1].is(".") && self.ends_at(&tokens[index - 1], &tokens[index..]);
+            let ends = depth == 0
+                && (index > operator.end || self.0 != "WITH")
+                && !tokens[index - 1].is(".")
+                && self.ends_at(&tokens[index - 1], &tokens[index..]);
             depth += tokens[index].nesting();
             ends || depth < 0
         });

@@ -22,7 +22,7 @@ const MAX_WORK: usize = 64 << 20;
 
 pub(super) type Operator = fn(&mut Expander, &Call, Scope) -> Result<Value>;
 
-const OPERATORS: [(&str, Operator); 23] = [
+const OPERATORS: [(&str, Operator); 22] = [
     ("and", expressions::and),
     ("blueprint_var", control::blueprint_var),
     ("date_spine", relations::date_spine),
@@ -45,7 +45,6 @@ const OPERATORS: [(&str, Operator); 23] = [
     ("star", relations::star),
     ("union", relations::union),
     ("var", control::var),
-    ("map", control::each),
 ];
 
 /// The text that tokens come from, and the local names that they can see.
@@ -159,8 +158,14 @@ impl<'a> Expander<'a> {
     pub(super) fn value(&mut self, tokens: Tokens, scope: Scope) -> Result<Value> {
         let span = lexer::span(tokens);
         self.spend(span.len())?;
+        let place = Place { before: &[], after: &[], function: None };
+        if let [token] = tokens
+            && let Some(value) = self.parameter(token, &place, scope)
+        {
+            self.spend(value.size())?;
+            return Ok(value);
+        }
         if macro_end(tokens, 0) == Some(tokens.len()) {
-            let place = Place { before: &[], after: &[], function: None };
             return self.macro_value(tokens, &place, scope).map_err(|error| scope.locate(error, tokens[0].span()));
         }
         let sql = self.walk(tokens, span, scope)?;

@@ -6,6 +6,7 @@ use super::place::operand;
 use super::value::{self, Value};
 use crate::Result;
 use crate::adapter::Dialect;
+use crate::sql::lexer;
 
 pub(super) fn and(expander: &mut Expander, call: &Call, scope: Scope) -> Result<Value> {
     connect(expander, call, scope, " AND ")
@@ -55,8 +56,23 @@ pub(super) fn safe_div(expander: &mut Expander, call: &Call, scope: Scope) -> Re
     let [numerator, denominator] = call.bind_all(["numerator", "denominator"])?;
     let (numerator, denominator) = (expander.expression(numerator, scope)?, expander.expression(denominator, scope)?);
     let dialect = expander.dialect;
-    let numerator = if dialect.integer_division { double(&numerator, dialect) } else { operand(&numerator, dialect) };
+    let truncates = dialect.integer_division && !is_cast_to_fraction(&numerator, dialect);
+    let numerator = if truncates { double(&numerator, dialect) } else { operand(&numerator, dialect) };
     Ok(Value::Sql(format!("{numerator} / NULLIF({denominator}, 0)")))
+}
+
+/// Whether an expression ends in a cast to a type that has fractions, and so needs no other.
+fn is_cast_to_fraction(sql: &str, dialect: &Dialect) -> bool {
+    const TYPES: [&str; 7] = ["DECIMAL", "NUMERIC", "REAL", "FLOAT", "FLOAT4", "FLOAT8", "DOUBLE"];
+    let tokens = lexer::tokenize(sql, dialect);
+    let is_function =
+        tokens.first().is_some_and(|first| first.is("CAST")) && lexer::closing(&tokens, 1) == Some(tokens.len() - 1);
+    let parts = if is_function {
+        lexer::split(tokens.get(2..tokens.len() - 1).unwrap_or_default(), "AS")
+    } else {
+        lexer::split(&tokens, "::")
+    };
+    matches!(parts.as_slice(), [_, .., [data_type, ..]] if data_type.is_any(&TYPES))
 }
 
 pub(super) fn double(sql: &str, dialect: &Dialect) -> String {

@@ -99,7 +99,8 @@ impl Place<'_, '_> {
 
     /// Whether a word here names a value, and is not a function, a type, a unit or the name of an argument.
     pub(super) fn takes_parameter(&self) -> bool {
-        let is_unit = self.follows_pair("EXTRACT", "(") || matches!(self.before, [.., word, _] if word.is("INTERVAL"));
+        let is_unit = self.follows_pair("EXTRACT", "(")
+            || matches!(self.before, [.., word, count] if word.is("INTERVAL") && count.kind != Kind::Symbol);
         let is_literal_type = self.after.first().is_some_and(|token| token.kind == Kind::String);
         !(self.precedes(&["(", ":=", "=>", "->"]) && !self.precedes_path()
             || self.is_type()

@@ -1,12 +1,15 @@
 //! The operators that read a table's columns or name, or write a whole query.
 
+use std::collections::BTreeSet;
+
 use super::call::{Call, Tokens};
-use super::expander::{Expander, Scope};
+use super::eval::{self, Scalar};
+use super::expander::{Expander, Scope, check_size};
 use super::expressions::join;
 use super::value::{self, Value};
-use super::{Stage, control, eval};
+use super::{Stage, control};
 use crate::adapter::{Column, Dialect};
-use crate::{Error, Result, Timestamp};
+use crate::{Result, Timestamp};
 
 impl Expander<'_> {
     fn table(&mut self, argument: Tokens, scope: Scope) -> Result<String> {
@@ -68,7 +71,7 @@ pub(super) fn star(expander: &mut Expander, call: &Call, scope: Scope) -> Result
         let name = format!("{prefix}{}{suffix}", column.name);
         let name = if quote { dialect.quote(&name) } else { value::identifier(&name, dialect) };
         size += qualifier.len() + name.len();
-        super::expander::check_size(size)?;
+        check_size(size)?;
         selections.push(format!("CAST({qualifier}.{} AS {}) AS {name}", dialect.quote(&column.name), column.data_type));
     }
     Ok(Value::Items(selections))
@@ -85,48 +88,46 @@ pub(super) fn union(expander: &mut Expander, call: &Call, scope: Scope) -> Resul
     call.options([])?;
     let dialect = expander.dialect;
     let mut arguments = expander.shaping(|expander| expander.expressions(call, scope))?.into_iter().peekable();
-    let is_condition = |sql: &String| {
-        let is_name = value::last_part(sql, dialect) != sql && expander.context.names.parse(sql).is_some();
-        !is_name && matches!(eval::evaluate(sql, dialect), Ok(eval::Scalar::Boolean(_) | eval::Scalar::Null))
-    };
-    let is_united = arguments
-        .next_if(is_condition)
-        .map_or(Ok(true), |sql| eval::evaluate(&sql, dialect).map(|truth| truth.is_true()))?;
+    let truth = arguments.peek().and_then(|sql| match eval::evaluate(sql, dialect) {
+        Ok(truth @ (Scalar::Boolean(_) | Scalar::Null)) => Some(truth.is_true()),
+        _ => None,
+    });
+    arguments.next_if(|_| truth.is_some());
     let kind = arguments.next_if(|sql| value::string_value(sql, dialect).is_some_and(|text| !text.contains('.')));
     let operator = match kind.map(|kind| value::bare(&kind, dialect).to_uppercase()).as_deref() {
         None | Some("ALL") => " UNION ALL ",
-        Some("DISTINCT") => " UNION DISTINCT ",
+        Some("DISTINCT") if dialect.union_needs_quantifier => " UNION DISTINCT ",
+        Some("DISTINCT") => " UNION ",
         Some(kind) => {
             return Err(call.error(format_args!("has no type `{kind}`")).with_hint("use 'ALL' or 'DISTINCT'"));
         }
     };
-    let operator = if dialect.union_needs_quantifier { operator } else { &operator.replace(" DISTINCT", "") };
     let mut tables: Vec<_> = arguments.map(|table| table_name(table, dialect)).collect();
     if tables.is_empty() {
         return Err(call.error("needs at least one table"));
     }
     let selection = shared_columns(expander, &tables, call)?;
-    tables.truncate(if is_united { tables.len() } else { 1 });
-    super::expander::check_size(selection.len().saturating_mul(tables.len()))?;
+    tables.truncate(if truth == Some(false) { 1 } else { tables.len() });
+    check_size(selection.len().saturating_mul(tables.len()))?;
     Ok(Value::Sql(join(&tables, operator, |table| format!("SELECT {selection} FROM {table}"))))
 }
 
 /// Selects the columns that have the same name and type in all of the tables.
 fn shared_columns(expander: &mut Expander, tables: &[String], call: &Call) -> Result<String> {
     let dialect = expander.dialect;
-    let mut shared: Option<Vec<Column>> = None;
+    let key = |column: &Column| (column.name.to_lowercase(), column.data_type.to_uppercase().replace(' ', ""));
+    let (mut shared, mut is_known) = (None::<Vec<Column>>, true);
     for table in tables {
-        let Some(columns) = expander.columns(table) else {
-            tables.iter().try_for_each(|table| {
-                expander
-                    .allow_unknown_columns(table, call)
-                    .or_else(|error| expander.columns(table).map(drop).ok_or(error))
-            })?;
-            return Ok("*".to_owned());
-        };
-        let key = |column: &Column| (column.name.to_lowercase(), column.data_type.to_uppercase().replace(' ', ""));
-        let own: std::collections::BTreeSet<_> = columns.iter().map(key).collect();
-        shared.get_or_insert(columns).retain(|column| own.contains(&key(column)));
+        if let Some(columns) = expander.columns(table) {
+            let own: BTreeSet<_> = columns.iter().map(key).collect();
+            shared.get_or_insert(columns).retain(|column| own.contains(&key(column)));
+        } else {
+            expander.allow_unknown_columns(table, call)?;
+            is_known = false;
+        }
+    }
+    if !is_known {
+        return Ok("*".to_owned());
     }
     let cast = |column: Column| format!("CAST({0} AS {1}) AS {0}", dialect.quote(&column.name), column.data_type);
     let selections: Vec<_> = shared.into_iter().flatten().map(cast).collect();
@@ -213,6 +214,6 @@ pub(super) fn resolve_template(expander: &mut Expander, call: &Call, scope: Scop
                 parts.filter(|part| !part.is_empty()).map(|part| dialect.quote(&part)).collect::<Vec<_>>().join("."),
             ))
         }
-        _ => Err(Error::with_hint(call.error(format_args!("has no mode `{mode}`")), "use 'literal' or 'table'")),
+        _ => Err(call.error(format_args!("has no mode `{mode}`")).with_hint("use 'literal' or 'table'")),
     }
 }

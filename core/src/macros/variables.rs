@@ -83,7 +83,7 @@ pub(super) fn mentions(text: &str) -> impl Iterator<Item = Mention<'_>> {
     })
 }
 
-/// A configured value as SQL. Lists are tuples, as `IN` takes them, unless they are within something.
+/// A configured value as SQL. Lists are tuples, as `IN` takes them.
 fn json_tuple(json: &Json, dialect: &Dialect) -> String {
     match json {
         Json::Array(items) => format!("({})", join(items.iter().map(|item| json_tuple(item, dialect)))),
@@ -181,7 +181,7 @@ impl Expander<'_> {
 
     /// Writes variables into a text, without their quotes. An `@word` that is no variable stays, as in an address.
     pub(super) fn interpolate(&mut self, text: &str, scope: Scope) -> Result<String> {
-        self.interpolate_with(text, scope, |sql, dialect| value::bare(sql, dialect))
+        self.interpolate_with(text, scope, value::bare)
     }
 
     fn interpolate_with(
@@ -226,6 +226,7 @@ impl Expander<'_> {
                     .with_hint("write `@{name}` to show where a variable's name ends"));
             }
         }
-        Ok(value::identifier(&self.interpolate_with(token.text, scope, spell)?, self.dialect))
+        let name = self.interpolate_with(token.text, scope, spell)?;
+        Ok(if name == "TRUE" || name == "FALSE" { name } else { value::identifier(&name, self.dialect) })
     }
 }

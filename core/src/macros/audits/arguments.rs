@@ -19,11 +19,7 @@ pub(super) struct Arguments<'a> {
 impl<'a> Arguments<'a> {
     pub(super) fn read(expander: &mut Expander<'a>, parameters: &[&str]) -> Result<Self> {
         let mut values = BTreeMap::new();
-        for name in expander.arguments.keys().filter(|name| *name != "blocking") {
-            if !parameters.contains(&name.as_str()) {
-                let error = Error::project(format!("there is no argument `{name}`"));
-                return Err(error.with_hint(format!("it takes {}", parameters.join(", "))).suggest(name, parameters));
-            }
+        for name in expander.arguments.keys().filter(|name| parameters.contains(&name.as_str())) {
             let value = expander.layered(Layer::Argument, name)?.unwrap_or(Value::NOTHING);
             if !matches!(&value, Value::Sql(sql) if value::is_null(sql)) && value != Value::NOTHING {
                 values.insert(name.as_str(), value);

@@ -17,7 +17,7 @@ const NON_BLOCKING: &str = "_non_blocking";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct BuiltIn {
     pub(crate) blocking: bool,
-    /// Every argument that it takes, whether or not it needs it.
+    /// Every argument that it takes, whether or not it needs it. Any other is ignored.
     pub(crate) parameters: &'static [&'static str],
 }
 

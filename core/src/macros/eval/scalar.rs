@@ -3,7 +3,6 @@
 use std::cmp::Ordering;
 
 use crate::adapter::Dialect;
-use crate::macros::expressions::join;
 use crate::macros::predefined::{TimeType, midnight};
 use crate::{Error, Result, Timestamp};
 
@@ -71,7 +70,7 @@ impl Scalar {
             Float(number) => format!("{number:?}"),
             Text(text) | Name(text) => text.clone(),
             Time(time, time_type) => time_type.text(*time),
-            List(items) => join(&items.iter().map(Self::text).collect::<Vec<_>>(), ", ", str::to_owned),
+            List(items) => items.iter().map(Self::text).collect::<Vec<_>>().join(", "),
         }
     }
 

@@ -1,1 +1,0 @@
-//! Expansion, seen from outside.

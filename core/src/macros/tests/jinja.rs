@@ -1,0 +1,86 @@
+use super::*;
+
+const MACROS: &str = "{# {% macro hidden() %} #}
+{% macro cents(column, by=100) -%} {{ times(column, by) }} {%- endmacro %}
+Text between macros is ignored.
+{% macro times(a, b) %}{{ a }} * {{ b }}{% endmacro %}
+{% macro broken() %}{{ missing() }}{% endmacro %}
+{% macro forever() %}{{ forever() }}{% endmacro %}";
+
+fn block(body: &str) -> String {
+    format!("JINJA_QUERY_BEGIN;\n{body}\nJINJA_END")
+}
+
+fn rendered(body: &str) -> String {
+    let mut fixture = Fixture::new().with_jinja(MACROS);
+    fixture.macros.blueprint.insert("shop".into(), "north".into());
+    fixture.expand(&block(body)).unwrap().sql.trim().to_owned()
+}
+
+#[test]
+fn blocks_see_macros_and_variables() {
+    assert_eq!(rendered("SELECT {{ cents('a') }};"), "SELECT a * 100");
+    assert_eq!(
+        rendered("{{ var('n') }} {{ var('none', 5) }} {{ var('none', default=6) }} {{ var('none') }}"),
+        "1 5 6 None"
+    );
+    assert_eq!(
+        rendered("{{ gateway() }} {{ blueprint_var('shop') }} {{ this_model }}"),
+        r#"local north "db"."shop"."net""#
+    );
+    assert_eq!(rendered("{% for k, v in var('sizes').items() %}{{ k.upper() }}{{ v }} {% endfor %}"), "S1 M2");
+    assert_eq!(
+        rendered("{{ end_ds }} {{ start_dt }} {{ start_epoch }}"),
+        "2024-01-03 2024-01-02 00:00:00+00:00 1704153600.0"
+    );
+    assert_eq!(rendered("{{ end_date.day }} {{ end_dt.strftime('%Y%m') }} {{ start_dt < end_dt }}"), "3 202401 True");
+}
+
+#[test]
+fn lists_can_grow() {
+    let body = "{% set all = ['a'] -%} {% for n in [1, 2] %}{% do all.append('b' ~ n) %}{% endfor %}
+        {% set _ = all.extend(var('letters')) %}{{ all | join(', ') }} {{ all[-1] }} {{ all | length }}";
+    assert_eq!(rendered(body), "a, b1, b2, a, b b 5");
+    assert_eq!(rendered("{% set all = [1] %}{% do all.append([all]) %}{{ all }}"), "[1, [[1]]]");
+}
+
+#[test]
+fn macros_in_the_output_are_expanded() {
+    assert_eq!(rendered("@DEF(x, {{ 1 + 1 }}); SELECT @x, @{{ 'pet' }}, @start_ds"), "SELECT 2, 'cat', '2024-01-02'");
+    assert_eq!(rendered("{% if false %}DROP TABLE t;{% endif %} -- nothing"), "");
+}
+
+#[test]
+fn errors_point_into_the_right_file() {
+    let fixture = Fixture::new().with_jinja(MACROS);
+    let place = |body| fixture.error(&block(body)).location().map(|at| format!("{}:{}", at.path, at.line)).unwrap();
+    assert_eq!(place("SELECT\n{{ 1 + }}"), "m.sql:3");
+    assert_eq!(place("{{ broken() }}"), "macros/all.sql:5");
+    assert!(fixture.error(&block("{{ ref('a') }}")).hint().unwrap().contains("dbt"));
+    let error =
+        jinja_macros(&Fragment::new("macros/a.sql", "{% macro a( %}{% endmacro %}\n{% macro b() %}")).unwrap_err();
+    assert_eq!(error.problems().map(|problem| problem.location().unwrap().line).collect::<Vec<_>>(), [1, 2]);
+}
+
+#[test]
+fn runaway_templates_are_refused() {
+    let fixture = Fixture::new().with_jinja(MACROS);
+    for (body, message) in [
+        ("{{ forever() }}", "recursion"),
+        ("{% set l = [1] %}{% for a in range(99) %}{% do l.extend(l) %}{% endfor %}", "too many steps"),
+        (
+            "{% set n = namespace(x=1) %}{% for a in range(999) %}{% for b in range(999) %}{% set n.x = [n.x] %}{% endfor %}{% endfor %}",
+            "Jinja",
+        ),
+        (&format!("{{{{ 1{} + x() }}}}", " + 1".repeat(4990)), "unknown function"),
+        ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "too many steps"),
+        ("{{ 'x' * 9000000 }}", "more than 8 MiB"),
+        (&format!("{{{{ 1{} }}}}", " + 1".repeat(50_000)), "operators"),
+        (&format!("{{{{ {}1{} }}}}", "(".repeat(400), ")".repeat(400)), "Jinja"),
+        (&"{% if 1 %}".repeat(5000), "Jinja"),
+        (&format!("{{% if 0 %}}{}{{% endif %}}{{{{ x() }}}}", "{% elif 0 %}".repeat(20_000)), "Jinja"),
+    ] {
+        let error = fixture.error(&block(body));
+        assert!(error.message().contains(message), "{error}");
+    }
+}
