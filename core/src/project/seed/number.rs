@@ -26,7 +26,7 @@ pub(super) struct Marks {
 
 impl Marks {
     pub(super) fn read<'a>(&mut self, text: &'a str) -> Result<Number<'a>, Fault> {
-        if !text.contains(['.', ',']) {
+        if !text.bytes().any(|byte| matches!(byte, b'.' | b',')) {
             return Number::parse(text, '.').ok_or(Fault::Invalid);
         }
         if let Some(point) = self.point {

@@ -126,11 +126,22 @@ pub(super) struct Records<'a> {
     lines: Lines<'a>,
     delimiter: &'a Delimiter,
     syntax: Syntax,
+    /// The bytes that could start a quote, an escape or a delimiter. A cell is copied in runs between them.
+    stops: [bool; 256],
 }
 
 impl<'a> Records<'a> {
     pub(super) fn new(source: &'a Source, delimiter: &'a Delimiter, syntax: Syntax) -> Result<Self> {
-        Ok(Self { lines: source.lines(syntax.terminator)?, delimiter, syntax })
+        let start = match delimiter {
+            Delimiter::Character(character) => Some(*character),
+            Delimiter::Text(text) => text.chars().next(),
+            Delimiter::Pattern(_) => None,
+        };
+        let mut stops = [start.is_none(); 256];
+        for character in start.into_iter().chain(syntax.escape).chain([syntax.quote]) {
+            stops[usize::from(character.encode_utf8(&mut [0; 4]).as_bytes()[0])] = true;
+        }
+        Ok(Self { lines: source.lines(syntax.terminator)?, delimiter, syntax, stops })
     }
 
     /// Reads the next record that is not blank, or gives `false` at the end of the file.
@@ -160,6 +171,12 @@ impl<'a> Records<'a> {
             if record.raw.len() > MAX_ROW_MEBIBYTES << 20 || record.len() >= MAX_CELLS {
                 let message = format!("the row is over the limit of {MAX_ROW_MEBIBYTES} MiB or {MAX_CELLS} cells");
                 return Err(self.lines.source.error(record.line, message).with_hint("look for an unclosed quote"));
+            }
+            if matches!(state, State::Bare | State::Quoted) {
+                let rest = &record.raw[offset..];
+                let ordinary = rest.bytes().position(|byte| self.stops[usize::from(byte)]).unwrap_or(rest.len());
+                record.values.push_str(&rest[..ordinary]);
+                offset += ordinary;
             }
             let rest = &record.raw[offset..];
             let mut characters = rest.chars();
