@@ -125,14 +125,14 @@ impl Definition {
         if !self.standalone || self.skip {
             return None;
         }
-        let properties = self.properties.clone().with_defaults(&scope.shared.defaults.properties);
+        let properties = &self.properties;
         let audit = complete(self.apply(BTreeMap::new()), &self.definitions, &|| self.header.start(), scope);
-        let schedule = schedule::read(&properties, &Properties::default(), scope);
+        let schedule = schedule::read(properties, &Properties::default(), scope);
         let model = Model {
-            reads: audit.reads.iter().cloned().chain(depends_on(&properties, scope)).collect(),
+            reads: audit.reads.iter().cloned().chain(depends_on(properties, scope)).collect(),
             audits: vec![audit],
             stamp: properties.text("stamp", scope),
-            about: about(&properties, scope),
+            about: about(properties, scope),
             ..Model::new(ObjectName::new("", &self.name), self.header.clone(), Kind::Audit, schedule)
         };
         Some(Loaded { model, statement_reads: BTreeSet::new() })
@@ -169,7 +169,7 @@ fn complete(mut audit: Audit, definitions: &[Fragment], place: &dyn Fn() -> Loca
     audit
 }
 
-/// A model's audits: those it lists, those of `model_defaults`, and any other that its own file defines.
+/// A model's audits: those that it lists, then those of `model_defaults`.
 pub(super) fn applied(properties: &Properties<'_>, inline: &[Definition], scope: &Scope<'_>) -> Vec<Audit> {
     let mut applier = Applier { inline, scope, listed: BTreeSet::new(), audits: Vec::new() };
     for property in [properties.own("audits"), properties.default_of("audits")].into_iter().flatten() {
@@ -183,12 +183,11 @@ pub(super) fn applied(properties: &Properties<'_>, inline: &[Definition], scope:
             }
         });
     }
-    let Applier { listed, mut audits, .. } = applier;
-    let unlisted = inline.iter().filter(|audit| !(audit.skip || audit.standalone || listed.contains(&audit.name)));
-    audits.extend(
-        unlisted
-            .map(|audit| complete(audit.apply(BTreeMap::new()), &audit.definitions, &|| audit.header.start(), scope)),
-    );
+    let Applier { listed, audits, .. } = applier;
+    for audit in inline.iter().filter(|audit| !(audit.skip || audit.standalone || listed.contains(&audit.name))) {
+        let warning = Error::project(format!("the audit `{}` never runs", audit.name)).at(audit.header.start());
+        scope.warn(warning.with_hint("list it in the model's `audits`"));
+    }
     audits
 }
 
@@ -226,14 +225,7 @@ impl Applier<'_> {
             }
             (Some(definition), _) if definition.skip => return None,
             (Some(definition), _) => (definition.apply(arguments), definition.definitions.as_slice()),
-            (None, Some(built_in)) => {
-                for extra in arguments.keys().filter(|key| !built_in.parameters.contains(&key.as_str())) {
-                    let warning = item.error(format!("the audit `{name}` ignores the argument `{extra}`"));
-                    let hint = format!("it takes {}", built_in.parameters.join(", "));
-                    scope.warn(warning.with_hint(hint).suggest(extra, built_in.parameters));
-                }
-                (unchecked(&name, built_in.blocking, arguments), [].as_slice())
-            }
+            (None, Some(built_in)) => (unchecked(&name, built_in.blocking, arguments), [].as_slice()),
             (None, None) => {
                 scope.fail_to_expand(&name, self.unknown(&name, word));
                 return None;

@@ -70,16 +70,21 @@ pub(super) fn build(
     }
     let mut model = Model {
         query: body.query.clone().filter(|_| declared.kind != Kind::External),
-        columns: properties.read("columns", scope, columns).unwrap_or_default(),
+        columns: properties.read("columns", scope, |list| columns(list, scope)).unwrap_or_default(),
         reads: depends_on(properties, scope).collect(),
         policy: declared.policy(scope),
-        audits: audits::applied(properties, &body.audits, scope),
         grants: grants(properties, &declared.kind, scope),
         stamp: properties.text("stamp", scope),
         about: about(properties, scope),
         ..Model::new(name.clone(), header.clone(), declared.kind.clone(), schedule)
     };
     model.about.description = model.about.description.or_else(|| body.description.clone());
+    if model.kind != Kind::Embedded {
+        model.audits = audits::applied(properties, &body.audits, scope);
+    } else if let Some(audits) = properties.own("audits") {
+        let error = Error::project("an EMBEDDED model has no data to audit").at(audits.key.location());
+        scope.fail(error.with_hint("move the audits to a model that reads it, or use the kind VIEW"));
+    }
     if model.kind.is_stored() {
         let join = |defaults: &[Fragment], own: &[Fragment]| [defaults, own].concat();
         let (defaults, own) = (&scope.shared.defaults.statements, &body.statements);
@@ -88,6 +93,9 @@ pub(super) fn build(
             post: join(&defaults.post, &own.post),
             on_virtual_update: join(&defaults.on_virtual_update, &own.on_virtual_update),
         };
+    } else if let Some(statement) = all(&body.statements).next() {
+        let warning = Error::project(format!("the statements of an {} model never run", model.kind.name()));
+        scope.warn(warning.with_hint("remove them, or use another kind").at(statement.start()));
     }
     storage::read(&mut model, properties, &declared.options, scope);
     check_others(&model, properties, scope);
@@ -96,10 +104,13 @@ pub(super) fn build(
     model.reads_itself = model.reads.remove(&name) || statement_reads.contains(&name);
     statement_reads.extend(read_statements(&model, scope));
     statement_reads.retain(|table| *table != name && !model.reads.contains(table));
-    let Statements { pre, post, on_virtual_update } = &model.statements;
-    let fragments = model.query.iter().chain(pre).chain(post).chain(on_virtual_update).chain(merge_sql(&model.kind));
+    let fragments = model.query.iter().chain(all(&model.statements)).chain(merge_sql(&model.kind));
     model.macros = macros::used(fragments, scope.macros, scope.dialect());
     Loaded { model, statement_reads }
+}
+
+fn all(statements: &Statements) -> impl Iterator<Item = &Fragment> {
+    statements.pre.iter().chain(&statements.post).chain(&statements.on_virtual_update)
 }
 
 fn merge_sql(kind: &Kind) -> impl Iterator<Item = &Fragment> {
@@ -179,10 +190,22 @@ fn inspect_seed(model: &mut Model, options: &Properties<'_>, scope: &Scope<'_>) 
     }
 }
 
-fn columns(list: Value<'_>) -> Result<Vec<Column>> {
+fn columns(list: Value<'_>, scope: &Scope<'_>) -> Result<Vec<Column>> {
+    const CONSTRAINTS: [&str; 10] =
+        ["NOT", "NULL", "PRIMARY", "UNIQUE", "DEFAULT", "CHECK", "REFERENCES", "COMMENT", "OPTIONS", "ENCODE"];
     let mut seen = BTreeSet::new();
     list.list(|item| {
-        let (name, data_type) = item.tokens.split_at(1);
+        let (name, rest) = item.tokens.split_at(1);
+        let mut depth = 0;
+        let length = rest.iter().position(|token| {
+            depth += token.nesting() + isize::from(token.is("<")) - isize::from(token.is(">"));
+            depth == 0 && token.is_any(&CONSTRAINTS)
+        });
+        let (data_type, constraints) = rest.split_at(length.unwrap_or(rest.len()));
+        if !constraints.is_empty() {
+            let warning = item.part(constraints).error("only a column's name and type are used");
+            scope.warn(warning.with_hint("state a rule with an audit, such as `not_null`"));
+        }
         let (name, data_type) = (item.part(name).column()?, item.part(data_type));
         if data_type.tokens.is_empty() {
             Err(item.expected("a column and its type", "`id INT`"))
@@ -262,7 +285,7 @@ pub(super) fn is_for_gateway(properties: &Properties<'_>, scope: &Scope<'_>) -> 
 
 pub(super) fn check_dialect(properties: &Properties<'_>, scope: &Scope<'_>) {
     let engine = scope.dialect();
-    let Some(property) = properties.own("dialect").or_else(|| scope.shared.defaults.dialect.as_ref()) else { return };
+    let Some(property) = properties.own("dialect").or(scope.shared.defaults.dialect.as_ref()) else { return };
     property.read(scope, |value| {
         let written = value.text()?.to_lowercase();
         let mut parts = written.split(',').map(str::trim);

@@ -72,6 +72,15 @@ pub(super) fn discover(config: &Config, errors: &mut Vec<Error>) -> Vec<File> {
     files
 }
 
+/// The readable files of another folder that have one of the extensions and are not ignored.
+pub(super) fn texts(config: &Config, folder: &str, extensions: &[&str]) -> impl Iterator<Item = Fragment> {
+    let paths = walkdir::WalkDir::new(config.root.join(folder)).follow_links(true).sort_by_file_name().into_iter();
+    let paths = paths.flatten().map(walkdir::DirEntry::into_path);
+    let paths = paths.filter(|path| path.extension().is_some_and(|own| extensions.iter().any(|wanted| own == *wanted)));
+    let files = paths.filter_map(|path| super::text::read(&config.root, &path).ok());
+    files.filter(|file| !config.ignore_patterns.is_match(&*file.path))
+}
+
 /// Lock files and resource forks that take their name from a real file, and notebook checkpoints.
 fn is_editor_litter(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();

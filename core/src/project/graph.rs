@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Loaded;
 use super::model::{Kind, Model};
-use crate::Error;
+use crate::{Error, ObjectName};
 
 /// Among the models whose parents have had their turn, the first by name comes next.
 pub(super) fn order(mut loaded: Vec<Loaded>, errors: &mut Vec<Error>) -> Vec<Arc<Model>> {
@@ -16,12 +16,8 @@ pub(super) fn order(mut loaded: Vec<Loaded>, errors: &mut Vec<Error>) -> Vec<Arc
         errors.extend(is_duplicate.then(|| duplicate(&first.model, &second.model)));
         is_duplicate
     });
-    let indices: HashMap<_, _> =
-        loaded.iter().enumerate().map(|(index, node)| (node.model.name.clone(), index)).collect();
-    let mut parents: Vec<Vec<usize>> = loaded
-        .iter()
-        .map(|node| node.model.reads.iter().filter_map(|table| indices.get(table).copied()).collect())
-        .collect();
+    let indices = indices(loaded.iter().map(|node| &node.model));
+    let mut parents = parents(loaded.iter().map(|node| &node.model));
 
     let mut readers: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
     for (index, node) in loaded.iter_mut().enumerate() {
@@ -41,6 +37,16 @@ pub(super) fn order(mut loaded: Vec<Loaded>, errors: &mut Vec<Error>) -> Vec<Arc
     errors.extend(cycles(&parents, &order).iter().map(|cycle| cycle_error(cycle, &loaded)));
     let mut models: Vec<_> = loaded.into_iter().map(|node| Some(node.model)).collect();
     order.into_iter().filter_map(|index| models[index].take().map(Arc::new)).collect()
+}
+
+fn indices<'m>(models: impl Iterator<Item = &'m Model>) -> HashMap<ObjectName, usize> {
+    models.enumerate().map(|(index, model)| (model.name.clone(), index)).collect()
+}
+
+/// For each model, the positions of the models that it reads.
+pub(super) fn parents<'m>(models: impl Iterator<Item = &'m Model> + Clone) -> Vec<Vec<usize>> {
+    let indices = indices(models.clone());
+    models.map(|model| model.reads.iter().filter_map(|table| indices.get(table).copied()).collect()).collect()
 }
 
 /// Adds the edges from each target's readers to it, except those that would close a cycle, and gives those added.

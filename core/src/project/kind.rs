@@ -315,10 +315,8 @@ fn setting(value: Value<'_>, depth: usize) -> Result<serde_json::Value> {
 /// A time column's format in `strftime` codes.
 fn time_format(value: Value<'_>) -> Result<String> {
     let written = value.text()?;
-    let (format, example) = match value.dialect.time_format {
-        TimeFormat::ToChar if !written.contains('%') => (from_to_char(&written), "`'YYYY-MM-DD'`"),
-        _ => (written, "`'%Y-%m-%d'`"),
-    };
+    let format = if written.contains('%') { written } else { from_to_char(&written) };
+    let example = if value.dialect.time_format == TimeFormat::ToChar { "`'YYYY-MM-DD'`" } else { "`'%Y-%m-%d'`" };
     let is_valid = format.contains('%') && Timestamp::EPOCH.format(&format).is_some();
     if is_valid { Ok(format) } else { Err(value.expected("a date format", example)) }
 }

@@ -11,6 +11,7 @@ mod external;
 mod files;
 mod graph;
 mod kind;
+pub(crate) mod lint;
 mod load;
 pub(crate) mod model;
 mod outputs;

@@ -39,11 +39,24 @@ impl<'t, 'a> SelectList<'t, 'a> {
         self.items.iter().filter_map(|item| name(item, self.dialect))
     }
 
-    /// Whether it has `*` or `table.*`.
-    pub(super) fn has_star(&self) -> bool {
-        self.items.iter().any(|item| {
-            item[0].is("*")
-                || item.windows(2).take(6).any(|pair| pair[0].is(".") && pair[1].is("*") && !item[1].is("("))
+    /// The names of all the query's columns, if the list alone settles them.
+    pub(super) fn all_names(&self) -> Option<Vec<String>> {
+        let is_whole = !self.is_by_name() && !self.items.is_empty() && !self.has("COLUMNS") && !self.has("UNNEST");
+        self.items.iter().map(|item| name(item, self.dialect)).collect::<Option<_>>().filter(|_| is_whole)
+    }
+
+    /// The bytes of the last item that has this name. An empty name stands for none.
+    pub(super) fn last_named(&self, wanted: &str) -> Option<std::ops::Range<usize>> {
+        let is_wanted =
+            |item: &&&[Token<'_>]| name(item, self.dialect).unwrap_or_default().eq_ignore_ascii_case(wanted);
+        self.items.iter().rfind(is_wanted).map(|item| lexer::span(item))
+    }
+
+    /// The first `*` or `table.*`.
+    pub(super) fn star(&self) -> Option<&Token<'a>> {
+        self.items.iter().find_map(|item| {
+            let qualifiers = item.chunks_exact(2).take_while(|pair| pair[0].is_identifier() && pair[1].is(".")).count();
+            item.get(2 * qualifiers).filter(|token| token.is("*"))
         })
     }
 
@@ -58,8 +71,12 @@ impl<'t, 'a> SelectList<'t, 'a> {
                     || token.identifier(self.dialect).or_else(|| token.unquoted(self.dialect)).is_some_and(is_column)
             }),
         };
-        let is_by_name = self.tokens.windows(2).any(|pair| pair[0].is("BY") && pair[1].is("NAME") && self.has("UNION"));
-        !(is_by_name || self.has_star() || self.items.is_empty() || self.items.iter().any(could_be))
+        !(self.is_by_name() || self.star().is_some() || self.items.is_empty() || self.items.iter().any(could_be))
+    }
+
+    /// Whether a later branch of a union can add columns.
+    fn is_by_name(&self) -> bool {
+        self.has("UNION") && self.tokens.windows(2).any(|pair| pair[0].is("BY") && pair[1].is("NAME"))
     }
 
     fn has(&self, word: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Selectors, such as `+shop.orders` or `tag:daily & ^git:main`.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -21,9 +21,7 @@ pub(crate) fn select(
     names: Names<'_>,
     changed_files: &dyn Fn(&str) -> Result<Vec<String>>,
 ) -> Result<BTreeSet<ObjectName>> {
-    let indices: HashMap<_, _> = models.iter().enumerate().map(|(index, model)| (&model.name, index)).collect();
-    let parents_of = |model: &Arc<Model>| model.reads.iter().filter_map(|name| indices.get(name).copied()).collect();
-    let parents: Vec<_> = models.iter().map(parents_of).collect();
+    let parents = graph::parents(models.iter().map(Arc::as_ref));
     let project = Selectable { models, names, changed_files, children: graph::reversed(&parents), parents };
     let (mut selected, mut errors) = (BTreeSet::new(), Vec::new());
     for expression in expressions {
@@ -75,17 +73,13 @@ impl Selectable<'_> {
                 |model: &Model| matches!(&model.kind, Kind::Seed(seed) if changed.contains(&seed.path));
             Ok(mark(&|model| changed.contains(&*model.header.path) || has_changed_seed(model)))
         } else if is("resource_type") {
-            let wanted = argument.to_lowercase().replace("test", "audit");
-            const TYPES: [&str; 5] = ["model", "seed", "source", "audit", "test"];
-            if !TYPES.contains(&wanted.as_str()) {
-                return unknown("resource type", argument, &TYPES);
+            match argument.to_lowercase().as_str() {
+                "model" => Ok(mark(&|model| model.kind != Kind::Audit)),
+                "audit" => Ok(mark(&|model| model.kind == Kind::Audit)),
+                "seed" => Ok(mark(&|model| matches!(model.kind, Kind::Seed(_)))),
+                "source" => Ok(mark(&|model| model.kind == Kind::External)),
+                _ => unknown("resource type", argument, &["model", "audit", "seed", "source"]),
             }
-            Ok(mark(&|model| match model.kind {
-                Kind::Audit => wanted == "audit",
-                Kind::External => wanted == "source",
-                Kind::Seed(_) => wanted == "seed",
-                _ => wanted == "model",
-            }))
         } else {
             unknown("selector method", method, &["tag", "git", "resource_type"])
         }

@@ -12,6 +12,7 @@ use super::script::{self, Role, Statement};
 use super::value::Value;
 use super::{Loaded, audits};
 use crate::source::Fragment;
+use crate::sql::lexer::{self, Token};
 use crate::{Error, ObjectName};
 
 const MOST_BLUEPRINTS: usize = 10_000;
@@ -189,9 +190,9 @@ fn body(file: &Fragment, statements: &[Statement], scope: &Scope<'_>) -> (Body, 
 
 /// Whether a macro call, such as `@IF(..., SELECT ..., SELECT ...)`, stands for the query.
 fn gives_query(statement: &Statement, scope: &Scope<'_>) -> bool {
-    let tokens = crate::sql::lexer::tokenize(&statement.sql.text, scope.dialect());
-    let arguments = crate::sql::lexer::split(tokens.get(2..tokens.len() - 1).unwrap_or_default(), ",");
-    let starts_query = |argument: &&[crate::sql::lexer::Token<'_>]| {
+    let tokens = lexer::tokenize(&statement.sql.text, scope.dialect());
+    let arguments = lexer::split(tokens.get(2..tokens.len() - 1).unwrap_or_default(), ",");
+    let starts_query = |argument: &&[Token<'_>]| {
         argument.iter().find(|token| !token.is("(")).is_some_and(|first| first.is_any(&["SELECT", "WITH", "FROM"]))
     };
     statement.role == Role::Call

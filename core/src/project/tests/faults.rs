@@ -56,9 +56,10 @@ fn a_faulty_property_is_one_error_on_its_line() {
         ("kind INCREMENTAL_BY_TIME_RANGE (time_column ds), columns (id INT)", "not in `columns`"),
         ("kind INCREMENTAL_BY_TIME_RANGE (time_column ds, batch_size 0)", "at least 1"),
         ("kind INCREMENTAL_BY_TIME_RANGE (time_column ds, cron '@daily')", "out of the kind's brackets"),
-        ("kind INCREMENTAL_BY_TIME_RANGE (time_column (ds, 'YYYY'))", "a date format"),
+        ("kind INCREMENTAL_BY_TIME_RANGE (time_column (ds, 'iso'))", "a date format"),
         ("kind INCREMENTAL_BY_UNIQUE_KEY (unique_key ())", "at least one column"),
         ("kind INCREMENTAL_BY_PARTITION", "needs `partitioned_by`"),
+        ("kind EMBEDDED, audits not_null(columns := id)", "no data to audit"),
         ("partitioned_by id", "VIEW has no table"),
         ("cron 'daily'", "not a cron expression"),
         ("cron_tz 'Mars/Olympus'", "not a time zone"),
@@ -154,9 +155,16 @@ fn faulty_audit_files_are_reported() {
 }
 
 #[test]
-fn a_file_without_a_model_is_not_passed_over_in_silence() {
-    let project = Folder::new(&[("models/m.sql", "-- MODEL (name s.m); SELECT 1")]).load().unwrap();
-    assert!(matches!(project.warnings.as_slice(), [warning] if describe(warning).contains("defines no model")));
+fn what_has_no_effect_gets_a_warning() {
+    for (text, words) in [
+        ("-- MODEL (name s.m); SELECT 1", "defines no model"),
+        ("MODEL (name s.m); SELECT 1; AUDIT (name own); SELECT 1", "`own` never runs"),
+        ("MODEL (name s.m, kind EMBEDDED); SET a = 1; SELECT 1", "never run"),
+        ("MODEL (name s.m, columns (a INT NOT NULL)); SELECT 1", "name and type"),
+    ] {
+        let project = Folder::new(&[("models/m.sql", text)]).load().unwrap();
+        assert!(matches!(project.warnings.as_slice(), [warning] if describe(warning).contains(words)), "{text}");
+    }
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn reads_the_general_properties() {
         "-- Not this.\nMODEL (name DB.Shop.Orders, kind FULL, cron '0 */6 * * *', cron_tz 'Europe/Paris',
            start '2024-01-01', end '2024-01-01', owner Jo, description 'It''s @here', tags (A, 'b c'), stamp 2,
            grain (id, day), grains (code, (a, b)), references (shop_id, guest AS account), depends_on [raw.a, 'raw.b'],
-           columns (ID int, \"Price\" DECIMAL(10, 2)), column_descriptions (ID = 'The key'), allow_partials TRUE,
+           columns (ID int NOT NULL, \"Price\" DECIMAL(10, 2)), column_descriptions (ID = 'The key'), allow_partials TRUE,
            partitioned_by DATE_TRUNC('day', ts), clustered_by (a, 'b'), table_format iceberg, optimize_query false,
            physical_properties (B = [1, 2], 'a' = 'x'), grants ('select' = ['bi', 'ops']), grants_target_layer all,
            ignored_rules [\"NoSelectStar\"],);
@@ -216,7 +216,7 @@ fn audits_take_arguments_over_defaults() {
         AUDIT (name later, skip true); SELECT 1;
         AUDIT (name alone, standalone true, cron '@hourly', depends_on (raw.x)); SELECT * FROM s.m";
     let text = "MODEL (name s.m, audits (below(most := @size, blocking := true), below, later,
-        not_null_non_blocking(columns := (id)))); SELECT 1 AS id; AUDIT (name own); SELECT * FROM s.m";
+        not_null_non_blocking(columns := (id)), own)); SELECT 1 AS id; AUDIT (name own); SELECT * FROM s.m";
     let folder = Folder::new(&[("audits/a.sql", audits), ("models/m.sql", text)]).configured("variables: {size: 1}");
     let models = folder.models();
     let [model, alone] = models.as_slice() else { panic!("{models:?}") };
