@@ -19,6 +19,9 @@ use crate::options::{Extension, Options, Statement, leaves, literal};
 /// How long a locked file is tried for, which outlasts another command that is just closing it.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
+/// DuckDB's own default is an older format, whose statistics are converted column by column each time a file opens.
+const NEW_FILE_FORMAT: &str = "v1.2.0";
+
 /// Settings that a running database refuses.
 const SET_AT_START: &[&str] =
     &["allow_unsigned_extensions", "allow_community_extensions", "allow_unredacted_secrets", "custom_user_agent"];
@@ -81,6 +84,7 @@ impl Instance {
 
     fn start(options: &Options) -> Result<Self> {
         let keeper = open(options).map_err(|error| error::redacted(&error, &[]).context("cannot start DuckDB"))?;
+        set_defaults(&keeper, options)?;
         let is_builtin = |catalog: &Catalog| catalog.name == MEMORY && catalog.place == Place::Memory;
         if options.catalogs.iter().any(|catalog| catalog.name == MEMORY && !is_builtin(catalog)) {
             let make_way = format!("ATTACH ':memory:' AS sqlweir_memory; USE sqlweir_memory; DETACH {MEMORY}");
@@ -125,16 +129,28 @@ fn open(options: &Options) -> duckdb::Result<Connection> {
     Connection::open_in_memory_with_flags(config)
 }
 
-/// Applies settings, extensions and secrets, and returns the settings that hold for one session only.
-fn configure(keeper: &Connection, options: &Options) -> Result<Vec<Statement>> {
-    let set = |scope: &str, name: &str, value: &Value| Statement {
-        sql: format!("SET {scope} {} = {}", DIALECT.quote(name), literal(value)),
-        hidden: leaves(value),
-    };
+fn set(scope: &str, name: &str, value: &Value) -> Statement {
+    Statement { sql: format!("SET {scope} {} = {}", DIALECT.quote(name), literal(value)), hidden: leaves(value) }
+}
+
+/// What holds unless `connector_config` says otherwise.
+fn set_defaults(keeper: &Connection, options: &Options) -> Result<()> {
     set("GLOBAL", "file_search_path", &options.project_dir.to_string_lossy().into()).run(keeper)?;
+    set("GLOBAL", "storage_compatibility_version", &NEW_FILE_FORMAT.into()).run(keeper)?;
     // This fails only in a build without ICU, which knows no other time zone.
     let _ = set("GLOBAL", "TimeZone", &"UTC".into()).run(keeper);
+    if options.settings.iter().any(|(name, _)| name == "enable_external_access") {
+        // The catalogs are attached after access to files has been shut off.
+        let files = options.catalogs.iter().filter_map(Catalog::file);
+        let suffixes = ["", ".wal", ".wal.checkpoint", ".wal.recovery"];
+        let paths = files.flat_map(|file| suffixes.map(|suffix| format!("{}{suffix}", file.display())));
+        set("GLOBAL", "allowed_paths", &paths.collect()).run(keeper)?;
+    }
+    Ok(())
+}
 
+/// Applies settings, extensions and secrets, and returns the settings that hold for one session only.
+fn configure(keeper: &Connection, options: &Options) -> Result<Vec<Statement>> {
     // Some settings steer how extensions are installed. Others fail until one is loaded, or belong to a session.
     let settings = options.settings.iter().filter(|(name, _)| !SET_AT_START.contains(&name.as_str()));
     let postponed: Vec<_> = settings.filter(|(name, value)| set("GLOBAL", name, value).run(keeper).is_err()).collect();

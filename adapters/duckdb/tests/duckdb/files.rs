@@ -145,3 +145,23 @@ fn a_file_that_is_no_database_is_named() {
         assert!(error.kind() == ErrorKind::Connection && error.message().contains(file), "{error}");
     }
 }
+
+#[test]
+fn an_existing_file_keeps_its_format() {
+    let project = tempdir().unwrap();
+    drop(duckdb::Connection::open(project.path().join("old.db")).unwrap());
+    let keys = json!({ "catalogs": { "old": "old.db", "new": "new.db" } });
+    connect(project.path(), keys.clone()).unwrap().execute("CREATE TABLE t AS SELECT 1").unwrap();
+    let formats = "SELECT tags['storage_version'] FROM duckdb_databases() WHERE path IS NOT NULL ORDER BY path";
+    assert_eq!(cells(&mut *connect(project.path(), keys).unwrap(), formats), ["v1.2.0+", "v1.0.0+"]);
+}
+
+#[test]
+fn the_database_opens_without_access_to_other_files() {
+    let project = tempdir().unwrap();
+    fs::write(project.path().join("rows.csv"), "a\n5\n").unwrap();
+    let keys = json!({ "database": "a.db", "connector_config": { "enable_external_access": false } });
+    let mut session = connect(project.path(), keys).unwrap();
+    session.execute("CREATE TABLE t AS SELECT 1; CHECKPOINT").unwrap();
+    assert!(session.query("FROM 'rows.csv'").unwrap_err().message().contains("disabled"));
+}

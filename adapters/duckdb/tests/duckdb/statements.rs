@@ -138,3 +138,16 @@ fn a_table_with_indexes_can_be_altered() {
         "SELECT comment FROM duckdb_tables() UNION ALL SELECT comment FROM duckdb_columns() WHERE NOT internal";
     assert_eq!(cells(&mut *session, comments), ["whole", "part", "NULL"]);
 }
+
+#[test]
+fn deep_nesting_is_an_error_and_not_a_stack_overflow() {
+    let mut session = in_memory();
+    for depth in [100, 490, 990, 5000] {
+        let sum = format!("SELECT 1{}", " + random()".repeat(depth));
+        for sql in [sum, format!("{}SELECT 1 AS a{}", "SELECT a FROM (".repeat(depth), ")".repeat(depth))] {
+            if let Err(error) = session.query(&sql) {
+                assert!(depth > 100 && error.kind() == ErrorKind::Warehouse, "{error}");
+            }
+        }
+    }
+}
