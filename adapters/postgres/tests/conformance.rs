@@ -4,11 +4,19 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use sqlweir_conformance::Suite;
+use sqlweir_core::Result;
+use sqlweir_core::adapter::Driver;
+use sqlweir_plugin::Plugin;
 use sqlweir_postgres::Postgres;
 
-fn main() -> ExitCode {
-    Suite::new(Arc::new(Postgres))
+fn suite(driver: Arc<dyn Driver>, label: &str) -> Suite {
+    Suite::new(driver)
+        .label(label)
         .comments(|name| format!("SELECT description FROM pg_description WHERE objoid = '{name}'::regclass"))
         .grant("select", "public", |name| format!("SELECT 1 WHERE has_table_privilege('public', '{name}', 'select')"))
-        .run()
+}
+
+fn main() -> Result<ExitCode> {
+    let loaded = Plugin::under_test("postgres")?.map(|plugin| suite(Arc::new(plugin), "loaded"));
+    Ok(sqlweir_conformance::run([suite(Arc::new(Postgres), "linked")].into_iter().chain(loaded)))
 }
