@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use sqlparser::ast::{
-    AccessExpr, BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Query, Visit,
-    Visitor, WindowType,
+    self, AccessExpr, BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgOperator,
+    FunctionArguments, Ident, Query, Visit, Visitor, WindowType,
 };
 
 use super::functions::{self, Class};
@@ -129,7 +129,9 @@ impl Reader<'_, '_> {
             Expr::BinaryOp { left, op: BinaryOperator::Arrow, .. } => self.parameter(left),
             Expr::Exists { .. } => self.only_counts_rows = true,
             // These hold columns that are not expressions.
-            Expr::JsonAccess { .. }
+            Expr::Value(value) if matches!(value.value, ast::Value::Placeholder(_)) => return None,
+            Expr::In { target: ast::InTarget::Table { .. }, .. }
+            | Expr::JsonAccess { .. }
             | Expr::Convert { .. }
             | Expr::MatchAgainst { .. }
             | Expr::Wildcard(_)
@@ -185,8 +187,15 @@ impl Reader<'_, '_> {
         };
         let FunctionArguments::List(list) = &function.args else { return Some(()) };
         for argument in &list.args {
-            if let FunctionArg::ExprNamed { name, .. } = argument {
-                self.parameter(name);
+            match argument {
+                FunctionArg::ExprNamed { name, .. } => self.parameter(name),
+                // The comparison in `count_if(a = 1)` can parse as a named argument.
+                FunctionArg::Named { name, operator, .. }
+                    if !matches!(operator, FunctionArgOperator::Assignment | FunctionArgOperator::RightArrow) =>
+                {
+                    self.column(&[name], Need::Anything)?;
+                }
+                FunctionArg::Named { .. } | FunctionArg::Unnamed(_) => {}
             }
             let (FunctionArg::Named { arg, .. } | FunctionArg::ExprNamed { arg, .. } | FunctionArg::Unnamed(arg)) =
                 argument;

@@ -19,9 +19,9 @@ const LEAST_STACK: usize = 1024 * 1024;
 /// Hands the tree of a single query to `read`. The tree is too deep to be dropped anywhere else.
 pub(super) fn with_query<T>(sql: &str, dialect: &Dialect, read: impl FnOnce(&Query) -> Option<T>) -> Option<T> {
     let tokens = lexer::tokenize(sql, dialect);
-    // The parser can take `#1` and `@x` for plain names, which would hide the columns that they read.
+    // The parser can take `#1`, `a#b` and `@x` for plain names, which would hide the columns that they read.
     let hides_columns = tokens.iter().any(|token| matches!(token.kind, Kind::Macro | Kind::Template))
-        || tokens.windows(2).any(|pair| pair[0].is("#") && pair[1].kind == Kind::Number);
+        || tokens.windows(2).any(|pair| pair[0].is("#") && matches!(pair[1].kind, Kind::Number | Kind::Word));
     if tokens.len() > MOST_TOKENS || hides_columns {
         return None;
     }

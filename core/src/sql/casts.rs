@@ -34,8 +34,7 @@ pub(super) fn find(tokens: &Tokens<'_>) -> Vec<Cast> {
             casts.push(Cast { whole: start..end, operand: start..index, data_type: index + 1..end });
         } else if tokens.at(index, &["CAST", "TRY_CAST", "SAFE_CAST"]) && tokens.at(index + 1, &["("]) {
             let end = tokens.skip(index + 1);
-            let mut inside =
-                std::iter::successors(Some(index + 2), |&at| Some(tokens.skip(at))).take_while(|&at| at < end);
+            let mut inside = tokens.outermost(index + 2..end);
             if let Some(keyword) = inside.find(|&at| tokens.at(at, &["AS"]) && tokens.is_identifier(at + 1)) {
                 let data_type = keyword + 1..type_end(tokens, keyword + 1);
                 casts.push(Cast { whole: index..end, operand: index + 2..keyword, data_type });

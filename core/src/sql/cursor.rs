@@ -1,6 +1,6 @@
 //! Looking around in a list of tokens without running off its ends.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use super::lexer::{self, Kind, Token};
 use crate::adapter::Dialect;
@@ -53,6 +53,12 @@ impl<'a> Tokens<'a> {
     /// The index after this token, or after the whole pair that it opens.
     pub(super) fn skip(&self, index: usize) -> usize {
         self.partner(index).map_or(index, |partner| partner.max(index)) + 1
+    }
+
+    /// The indexes in a range that are inside none of its pairs.
+    pub(super) fn outermost(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(range.start), |&index| Some(self.skip(index)))
+            .take_while(move |&index| index < range.end)
     }
 
     /// Whether the token at `index` is one of these symbols or keywords.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::casts::{self, Cast};
+use super::casts;
 use super::cursor::{LATER_CLAUSES, SET_OPERATORS, Tokens};
 use super::edits::Edits;
 use super::lexer::{self, Kind};
@@ -14,6 +14,14 @@ use crate::adapter::Dialect;
 const CONSTANTS: &[&str] = &[
     "NULL", "TRUE", "FALSE", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", "CURRENT_DATETIME", "CURRENT_USER",
     "LOCALTIME", "LOCALTIMESTAMP",
+];
+
+/// Common aliases that some warehouses take only after `AS`.
+#[rustfmt::skip]
+const KEYWORD_ALIASES: &[&str] = &[
+    "YEAR", "QUARTER", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE", "SECOND", "YEARS", "MONTHS", "WEEKS", "DAYS", "HOURS",
+    "MINUTES", "SECONDS", "TIME", "TIMESTAMP", "NAME", "VALUE", "KEY", "TYPE", "TEXT", "ROWS", "LABEL", "LEVEL", "VERSION",
+    "POSITION", "LOCATION", "LANGUAGE", "COMMENT", "ACTION", "ROLE", "OWNER", "PERCENT", "SHARE", "FIRST", "LAST", "COST",
 ];
 
 /// A query or statement as the warehouse will take it. Every line keeps its number.
@@ -28,7 +36,14 @@ pub(crate) fn mend(sql: &str, dialect: &Dialect) -> String {
             edits.insert(tokens[cast.whole.end - 1].end(), ")");
         }
     }
-    name_cast_columns(&tokens, &casts, &mut edits);
+    let operands: HashMap<_, _> = casts.into_iter().map(|cast| (cast.whole, cast.operand)).collect();
+    for index in 0..tokens.len() {
+        if tokens.at(index, &["SELECT"]) {
+            select_items(&tokens, index).into_iter().for_each(|item| name_item(&tokens, item, &operands, &mut edits));
+        } else if tokens.at(index + 1, &["("]) && !tokens.follows(index, &[".", "MACRO", "FUNCTION", "EXISTS"]) {
+            standardise_call(&tokens, index, &mut edits);
+        }
+    }
     extras(&tokens).for_each(|span| edits.replace(span, ""));
     edits.apply(sql)
 }
@@ -97,28 +112,43 @@ fn rename_types(tokens: &Tokens<'_>, range: Range<usize>, dialect: &Dialect, edi
     }
 }
 
-/// Gives a cast of a column that column's name, wherever it is an item of a select list and has no alias.
-fn name_cast_columns(tokens: &Tokens<'_>, casts: &[Cast], edits: &mut Edits) {
-    if casts.is_empty() {
-        return;
+fn standardise_call(tokens: &Tokens<'_>, name: usize, edits: &mut Edits) {
+    if tokens.at(name, &["NVL", "IFNULL"]) {
+        edits.replace(tokens[name].span(), "COALESCE");
+    } else if tokens.at(name, &["CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP"]) && tokens.at(name + 2, &[")"]) {
+        edits.replace(tokens[name + 1].start..tokens[name + 2].end(), "");
     }
-    let operands: HashMap<_, _> = casts.iter().map(|cast| (cast.whole.clone(), cast.operand.clone())).collect();
-    for select in (0..tokens.len()).filter(|&index| tokens.at(index, &["SELECT"])) {
-        for item in select_items(tokens, select).into_iter().filter(|item| operands.contains_key(item)) {
-            let mut inner = item.clone();
-            loop {
-                inner = match operands.get(&inner) {
-                    Some(operand) => operand.clone(),
-                    None if tokens.at(inner.start, &["("]) && tokens.partner(inner.start) == Some(inner.end - 1) => {
-                        inner.start + 1..inner.end - 1
-                    }
-                    None => break,
-                };
-            }
-            let is_column = tokens.is_identifier(inner.start) && tokens.dotted_end(inner.start) == inner.end;
-            if is_column && !tokens.at(inner.start, CONSTANTS) {
-                edits.insert(tokens[item.end - 1].end(), format!(" AS {}", tokens[inner.end - 1].text));
-            }
+}
+
+/// The operand of each cast, by the tokens of the whole cast.
+type Operands = HashMap<Range<usize>, Range<usize>>;
+
+/// Gives a cast of a column that column's name, and puts `AS` before an alias that is a keyword.
+fn name_item(tokens: &Tokens<'_>, item: Range<usize>, operands: &Operands, edits: &mut Edits) {
+    let is_column =
+        |range: &Range<usize>| tokens.is_identifier(range.start) && tokens.dotted_end(range.start) == range.end;
+    let mut inner = item.clone();
+    let mut is_cast = false;
+    loop {
+        if let Some(operand) = operands.get(&inner) {
+            (inner, is_cast) = (operand.clone(), true);
+        } else if tokens.at(inner.start, &["("]) && tokens.partner(inner.start) == Some(inner.end - 1) {
+            inner = inner.start + 1..inner.end - 1;
+        } else {
+            break;
+        }
+    }
+    let last = item.end - 1;
+    if is_cast && is_column(&inner) && !tokens.at(inner.start, CONSTANTS) {
+        edits.insert(tokens[last].end(), format!(" AS {}", tokens[inner.end - 1].text));
+    } else if last > item.start && tokens.at(last, KEYWORD_ALIASES) {
+        let value = item.start..last;
+        let is_complete = tokens.follows(last, &[")", "]", "END"])
+            || operands.contains_key(&value)
+            || (is_column(&value) && !tokens.at(value.start, &["NOT"]));
+        let mut outermost = tokens.outermost(value);
+        if is_complete && !outermost.any(|index| tokens.at(index, &["INTERVAL", "TOP", "OPERATOR"])) {
+            edits.insert(tokens[last].start, "AS ");
         }
     }
 }

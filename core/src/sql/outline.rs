@@ -325,9 +325,9 @@ impl Reader<'_, '_> {
         } else if token.is("USING") && std::mem::take(&mut self.frame.awaits_using) {
             self.frame.lists = self.frame.lists.and(Some(Position::Source));
             self.frame.expects = Some(Position::Source);
-        } else if token.is("ON") && std::mem::take(&mut self.frame.awaits_on) {
-            (self.frame.expects, self.frame.lists) = (Some(Position::Target), Some(Position::Target));
-        } else if is_first && token.is_any(&["TRUNCATE", "ANALYZE", "VACUUM", "DROP", "LOCK"]) {
+        } else if (token.is("ON") && std::mem::take(&mut self.frame.awaits_on))
+            || (is_first && token.is_any(&["TRUNCATE", "ANALYZE", "VACUUM", "DROP", "LOCK"]))
+        {
             (self.frame.expects, self.frame.lists) = (Some(Position::Target), Some(Position::Target));
         } else if defines && token.is_any(&["GRANT", "REVOKE", "INDEX", "POLICY", "TRIGGER"]) {
             self.frame.awaits_on = true;

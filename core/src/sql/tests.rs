@@ -163,9 +163,14 @@ fn stars_are_told_from_counts_and_products() {
 }
 
 #[test]
-fn commas_semicolons_and_cast_names_are_mended() {
+fn commas_semicolons_names_and_calls_are_mended() {
     for (sql, expected) in [
         ("SELECT a,\nFROM t GROUP BY a, ORDER BY f(a,),; -- c", "SELECT a\nFROM t GROUP BY a ORDER BY f(a) -- c"),
+        (
+            "SELECT sum(a) value, t.b name, d::DATE day, (a::INT)",
+            "SELECT sum(a) AS value, t.b AS name, d::DATE AS day, (a::INT) AS a",
+        ),
+        ("SELECT nvl(a, CURRENT_TIMESTAMP()), s.nvl(a)", "SELECT COALESCE(a, CURRENT_TIMESTAMP), s.nvl(a)"),
         ("WITH c AS (SELECT 1,), SELECT a,FROM c", "WITH c AS (SELECT 1) SELECT a FROM c"),
         ("SELECT id::INT, CAST(o.\"Id\" AS INT)FROM o", "SELECT id::INT AS id, CAST(o.\"Id\" AS INT) AS \"Id\" FROM o"),
         ("SELECT TRY_CAST(a::TEXT AS INT)::DECIMAL(9, 2)[],", "SELECT TRY_CAST(a::TEXT AS INT)::DECIMAL(9, 2)[] AS a"),
@@ -180,6 +185,7 @@ fn commas_semicolons_and_cast_names_are_mended() {
     for sql in [
         "SELECT a::INT b, a::INT AS c, -a::INT, a::INT + 1, f(a)::INT, NULL::INT, '1'::INT, f(a, b::INT), x: a::INT",
         "SELECT a, qualify, {b: 1, limit: 2}, ',' FROM t ORDER BY a, b::INT",
+        "SELECT d + INTERVAL (n) DAY, INTERVAL n DAY, NOT value, a AND value, t.name, f(a)::TEXT, f(a) AS day",
         "GRANT UPDATE (a), SELECT ON t TO r",
     ] {
         assert_eq!(mend(sql, &Dialect::default()), sql);
@@ -216,7 +222,7 @@ fn deep_and_long_queries_are_read() {
 #[rustfmt::skip]
 const PIECES: &[&str] = &[
     "SELECT", "FROM", "JOIN", "TABLE", "AS", "ON", "COLUMN", "UNION", "CAST", "CASE", "END", "OVER", "NULLS", "ONLY",
-    "DISTINCT", "ARRAY", "INT", "a.t", "q.t", "t", "(", ")", "(", ")", "[", "]", "<", ",", ".", "::", ":", ";", "*", "-",
+    "DISTINCT", "DAY", "ARRAY", "INT", "a.t", "q.t", "t", "(", ")", "(", ")", "[", "]", "<", ",", ".", "::", ":", ";", "*", "-",
     "'s'", "'", "\n",
 ];
 

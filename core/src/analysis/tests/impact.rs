@@ -145,6 +145,31 @@ fn a_changed_column_reaches_only_what_uses_it() {
 }
 
 #[test]
+fn no_syntax_hides_a_column() {
+    let expressions = "
+        count_if(a = 1); if(a = b, 1, 2); f(a > 1); f(k := a); f(k => a); f(p.a = 1); json_object(a: 1); json_object(a VALUE 1)
+        b[a]; b[1:a]; b[:a]; b[a:]; b[b:a]; b[1:2:a]; b.f[a]; (a).f; (a).abs(); a[1].abs(); b.f(a); p.a.abs(); [a]; ARRAY[a]
+        {k:a}; {'k':a}; MAP {a: 1}; MAP {1:a}; (a, 1); ROW(a); STRUCT(a AS k); a->'k'; a->>'k'; b->a; f(a -> 'k'); f((a) -> 'k')
+        [e FOR e IN a]; f(b, e -> e + a); f(b, lambda e: a); INTERVAL (a) DAY; INTERVAL a DAY; b AT TIME ZONE a; @a; @ a; ~a
+        b//a; b**a; b^a; b<@a; b@>a; b&&a; b%a; b#a; b?a; a!; a ISNULL; b IN a; b IN (a); b = ANY(a); b LIKE 'x' ESCAPE a
+        a COLLATE nocase; EXTRACT(day FROM a); floor(a); ceil(b, a); trim(b, a); trim(a FROM b); substring(b FOR a)
+        position(a IN b); overlay(b PLACING a FROM 1); convert(b, a); convert(a, b); date(a); k: a; hash(*); hash(*COLUMNS(*))
+        sum(b) OVER (ROWS a PRECEDING); list(b ORDER BY a); mode() WITHIN GROUP (ORDER BY a); any_value(b HAVING MAX a)
+        first(a IGNORE NULLS); count(DISTINCT a); count(p.*); (p).a; (p.*); p['a']; #2; ARRAY(SELECT a); (VALUES (a))
+        (SELECT 1 LIMIT a); (SELECT 1 FROM range(a)); (FROM (SELECT a))";
+    let mut hidden = Vec::new();
+    for expression in expressions.split([';', '\n']).map(str::trim).filter(|expression| !expression.is_empty()) {
+        for name in ["duckdb", "postgres", "bigquery", "snowflake", "generic"] {
+            let sql = format!("SELECT {expression} FROM s.p");
+            if impact_in(&dialect(name), &sql, &sql, &effect("~a")).effect == Effect::None {
+                hidden.push((name, expression));
+            }
+        }
+    }
+    assert_eq!(hidden, []);
+}
+
+#[test]
 fn added_removed_and_moved_columns_reach_stars_and_positions() {
     check(
         "+x",

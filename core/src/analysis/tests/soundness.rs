@@ -103,7 +103,8 @@ fn step() -> impl Strategy<Value = Step> {
 /// The parent after one of these effects.
 fn parent(effect: &str) -> Data {
     let rows = [[1, 5, 2], [2, 4, 2], [4, 4, 7], [4, 1, 7], [5, 0, 1]].into_iter();
-    let (names, row): (&[_], fn([u32; 3]) -> Vec<u32>) = match effect {
+    type Change = fn([u32; 3]) -> Vec<u32>;
+    let (names, row): (&[_], Change) = match effect {
         "~a" => (&NAMES, |[id, a, b]| vec![id, (a * 7 + id) % 5, b]),
         "+x" => (&["x", "id", "a", "b"], |[id, a, b]| vec![9 - id, id, a, b]),
         "-id" => (&["a", "b"], |[_, a, b]| vec![a, b]),
