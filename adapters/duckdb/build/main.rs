@@ -1,4 +1,5 @@
 //! Finds the DuckDB library, fetching it if need be, and says where it is at link time and at run time.
+#![expect(clippy::print_stdout, reason = "that is how a build script speaks to cargo")]
 
 mod package;
 
@@ -8,7 +9,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::package::{Package, RELEASE};
+use crate::package::{Package, RELEASE, library_name};
 
 fn main() {
     println!("cargo::rerun-if-env-changed=DUCKDB_LIB_DIR");
@@ -24,17 +25,31 @@ fn main() {
 }
 
 fn link() -> Result<()> {
-    let os = env::var("CARGO_CFG_TARGET_OS")?;
-    let folder = match env::var_os("DUCKDB_LIB_DIR") {
-        // libduckdb-sys links this one itself.
+    let (os, target_env) = (env::var("CARGO_CFG_TARGET_OS")?, env::var("CARGO_CFG_TARGET_ENV")?);
+    let out = PathBuf::from(env::var_os("OUT_DIR").context("OUT_DIR is not set")?);
+    let folder = match env::var_os("DUCKDB_LIB_DIR").map(PathBuf::from) {
         Some(folder) => {
-            let folder = PathBuf::from(folder);
             let usable = folder.is_absolute() && folder.is_dir();
             ensure!(usable, "DUCKDB_LIB_DIR must be the full path of a folder, and `{}` is not", folder.display());
             folder
         }
-        None => link_cached(&os)?,
+        None => Package::for_target(&os, &env::var("CARGO_CFG_TARGET_ARCH")?, &target_env)?.cached()?,
     };
+    // Only DUCKDB_LIB_DIR can lack it, for a static library, which libduckdb-sys links itself.
+    let library = folder.join(library_name(&os));
+    if library.is_file() {
+        println!("cargo::rerun-if-changed={}", library.display());
+        println!("cargo::rustc-link-search=native={}", out.display());
+        // Programs that cargo runs load libraries from these. That serves the tests of dependents, which get no
+        // rpath from here.
+        let deps = out.ancestors().nth(3).map(|profile| profile.join("deps")).filter(|deps| deps.is_dir());
+        for place in deps.iter().chain([&out]) {
+            alias(&library, &place.join(library_name(&os)))?;
+        }
+        if target_env == "msvc" {
+            write_import_library(&library, &out)?;
+        }
+    }
     let beside_the_binary = match os.as_str() {
         "windows" => return Ok(()),
         "macos" => "@loader_path",
@@ -46,28 +61,15 @@ fn link() -> Result<()> {
     Ok(())
 }
 
-/// Links the library in the user's cache, and returns its folder.
-fn link_cached(os: &str) -> Result<PathBuf> {
-    let target_env = env::var("CARGO_CFG_TARGET_ENV")?;
-    let package = Package::for_target(os, &env::var("CARGO_CFG_TARGET_ARCH")?, &target_env)?;
-    let folder = package.cached()?;
-    let library = folder.join(package.library);
-    println!("cargo::rerun-if-changed={}", library.display());
-
-    // Cargo lets the programs that it runs load libraries from search paths inside its own directories. That serves
-    // the tests of dependents, which get no rpath from here.
-    let out = PathBuf::from(env::var_os("OUT_DIR").context("OUT_DIR is not set")?);
-    let alias = out.join(package.library);
-    let _ = fs::remove_file(&alias);
+/// Replaces the alias in one step, since a running test may be about to load it.
+fn alias(library: &Path, alias: &Path) -> Result<()> {
+    let staging = tempfile::tempdir_in(alias.with_file_name(""))?;
+    let staged = staging.path().join("library");
     #[cfg(unix)]
-    std::os::unix::fs::symlink(&library, &alias)?;
+    std::os::unix::fs::symlink(library, &staged)?;
     #[cfg(not(unix))]
-    fs::copy(&library, &alias)?;
-    if target_env == "msvc" {
-        write_import_library(&library, &out)?;
-    }
-    println!("cargo::rustc-link-search=native={}", out.display());
-    Ok(folder)
+    fs::copy(library, &staged)?;
+    fs::rename(staged, alias).with_context(|| format!("cannot write {}", alias.display()))
 }
 
 /// Microsoft's linker needs a `duckdb.lib`, which the package lacks.

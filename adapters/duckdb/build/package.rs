@@ -26,19 +26,26 @@ const CHECKSUMS: &[(&str, &str)] = &[
 
 const LARGEST_TARBALL: u64 = 200 << 20;
 
+pub(crate) fn library_name(os: &str) -> &'static str {
+    match os {
+        "macos" => "libduckdb.dylib",
+        "windows" => "duckdb.dll",
+        _ => "libduckdb.so",
+    }
+}
+
 pub(crate) struct Package {
-    /// The name of the library's file.
-    pub(crate) library: &'static str,
+    library: &'static str,
     platform: &'static str,
     checksum: &'static str,
 }
 
 impl Package {
     pub(crate) fn for_target(os: &str, arch: &str, target_env: &str) -> Result<Self> {
-        let (system, library) = match os {
-            "macos" => ("darwin", "libduckdb.dylib"),
-            "windows" => ("win32", "duckdb.dll"),
-            other => (other, "libduckdb.so"),
+        let system = match os {
+            "macos" => "darwin",
+            "windows" => "win32",
+            other => other,
         };
         let processor = match arch {
             "x86_64" => "x64",
@@ -48,7 +55,7 @@ impl Package {
         let wanted = format!("{system}-{processor}{}", if target_env == "musl" { "-musl" } else { "" });
         let found = CHECKSUMS.iter().find(|(platform, _)| *platform == wanted);
         let (platform, checksum) = found.with_context(|| format!("its makers publish none for {os} on {arch}"))?;
-        Ok(Self { library, platform, checksum })
+        Ok(Self { library: library_name(os), platform, checksum })
     }
 
     /// The folder in the user's cache that holds the library, which is fetched if it is not there.
