@@ -17,7 +17,7 @@ mod used;
 mod value;
 mod variables;
 
-pub(crate) use audits::{BuiltIn, audit_query, built_in_audit, built_in_audit_names};
+pub(crate) use audits::{audit_query, built_in_audit, built_in_audit_names};
 pub(crate) use jinja::jinja_macros;
 pub(crate) use used::used;
 
