@@ -12,6 +12,10 @@ const LINKED: &[&dyn Driver] = &[
     &sqlweir_duckdb::DuckDb,
     #[cfg(feature = "postgres")]
     &sqlweir_postgres::Postgres,
+    #[cfg(feature = "snowflake")]
+    &sqlweir_snowflake::Snowflake,
+    #[cfg(feature = "bigquery")]
+    &sqlweir_bigquery::BigQuery,
 ];
 
 /// The connection types that a cargo feature of the same name links.

@@ -3,9 +3,12 @@
 //! Tests read an engine's connection keys, as a JSON object, from `SQLWEIR_TEST_<NAME>`, and report themselves
 //! skipped without it. An engine whose variable is already set is not started.
 
+mod bigquery;
 mod duckdb;
 mod postgres;
+mod python;
 mod server;
+mod snowflake;
 
 use std::any::Any;
 
@@ -13,8 +16,10 @@ use anyhow::Result;
 
 pub(crate) const ENGINES: &[Engine] = &[
     // One line for each engine.
+    Engine { name: "bigquery", adapters: &["bigquery"], start: bigquery::start },
     Engine { name: "duckdb", adapters: &["duckdb"], start: duckdb::start },
     Engine { name: "postgres", adapters: &["postgres", "plugin"], start: postgres::start },
+    Engine { name: "snowflake", adapters: &["snowflake"], start: snowflake::start },
 ];
 
 pub(crate) struct Engine {

@@ -1,0 +1,39 @@
+//! The conformance suite, on the project or the emulator in `SQLWEIR_TEST_BIGQUERY`.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use sqlweir_bigquery::BigQuery;
+use sqlweir_conformance::Suite;
+use sqlweir_core::Result;
+use sqlweir_core::adapter::Driver;
+use sqlweir_plugin::Plugin;
+
+fn suite(driver: Arc<dyn Driver>, label: &str) -> Suite {
+    let suite = Suite::new(driver)
+        .label(label)
+        .excuse("catalog::punctuation_in_names", "BigQuery allows no quotes or dots in names")
+        .excuse("dialect::hashes", "SHA256 gives BYTES, as it does under SQLMesh")
+        .session_property("time_zone", "'Asia/Tokyo'", "SELECT CAST('2024-01-31 06:00:00' AS TIMESTAMP)")
+        .comments(|name| {
+            let (views, of) = (format!("`{}`.INFORMATION_SCHEMA", name.schema().name()), name.name());
+            // An option's value is a string literal, whose escapes are those of JSON.
+            format!(
+                "SELECT JSON_VALUE(option_value) FROM {views}.TABLE_OPTIONS WHERE table_name = '{of}' \
+                 UNION ALL SELECT description FROM {views}.COLUMN_FIELD_PATHS WHERE table_name = '{of}'"
+            )
+        });
+    if !std::env::var("SQLWEIR_TEST_BIGQUERY").is_ok_and(|keys| keys.contains("//127.0.0.1:")) {
+        return suite;
+    }
+    suite
+        .second_catalog("sqlweir-second")
+        .excuse("sessions::session_properties", "local-bigquery ignores a job's time zone")
+        .excuse("transactions::across_catalogs", "local-bigquery writes to one project in a transaction")
+        .excuse("values::wide_integers", "local-bigquery keeps 20 whole digits of a BIGNUMERIC")
+}
+
+fn main() -> Result<ExitCode> {
+    let loaded = Plugin::under_test("bigquery")?.map(|plugin| suite(Arc::new(plugin), "loaded"));
+    Ok(sqlweir_conformance::run([suite(Arc::new(BigQuery), "linked")].into_iter().chain(loaded)))
+}

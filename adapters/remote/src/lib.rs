@@ -1,0 +1,15 @@
+//! What the adapters of warehouses behind an HTTP API share: a client, backoff, cancellation and some SQL.
+
+mod cancel;
+mod http;
+#[cfg(feature = "mock")]
+pub mod mock;
+mod retry;
+mod sql;
+mod text;
+
+pub use cancel::{Cancellation, cancelled};
+pub use http::{Http, causes, is_passing, parse_endpoint};
+pub use retry::{Backoff, Failure, retry};
+pub use sql::{inserts, row_changes, text_cells, unquote};
+pub use text::{TimeStyle, decimal_text, scaled, time_text};

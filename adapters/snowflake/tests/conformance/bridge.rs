@@ -1,0 +1,84 @@
+//! A server in front of fakesnow that makes up for what it lacks or gets wrong.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, RecordBatch, StructArray};
+use arrow_ipc::reader::StreamReader;
+use arrow_ipc::writer::StreamWriter;
+use arrow_schema::{ArrowError, DataType, Field, Schema};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+use sqlweir_remote::mock::{Emulator, Reply, Server};
+
+pub(crate) const SECOND_DATABASE: &str = "SQLWEIR_SECOND";
+
+pub(crate) fn start(port: u16) -> Server {
+    let emulator = Emulator::new(port);
+    Server::start(move |request| {
+        let mut request = request.clone();
+        if let Some(sql) = request.body["sqlText"].as_str() {
+            let sql = respell(sql);
+            if sql.starts_with("CREATE SCHEMA") && sql.contains(SECOND_DATABASE) {
+                request.body["sqlText"] = format!("CREATE DATABASE IF NOT EXISTS {SECOND_DATABASE}").into();
+                emulator.send(&request);
+            }
+            request.body["sqlText"] = sql.into();
+        }
+        let (status, mut reply) = emulator.send(&request);
+        if let Some(stream) = reply["data"]["rowsetBase64"].as_str().and_then(|text| BASE64_STANDARD.decode(text).ok())
+            && let Ok(mended) = mend_null_timestamps(&stream)
+        {
+            reply["data"]["rowsetBase64"] = BASE64_STANDARD.encode(mended).into();
+        }
+        // It answers 500 to any statement that it cannot translate, which would be sent again and again.
+        if status == 500 {
+            Reply::Json(200, json!({ "success": false, "code": "001003", "message": reply["message"] }))
+        } else {
+            Reply::Json(status, reply)
+        }
+    })
+}
+
+fn respell(sql: &str) -> String {
+    if sql.starts_with("SHOW ") && !sql.starts_with("SHOW OBJECTS") {
+        return "SELECT 1 WHERE FALSE".into();
+    }
+    // Its INFORMATION_SCHEMA.TABLES leaves views out.
+    if let Some(rest) = sql.strip_prefix("SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE FROM ")
+        && let Some((tables, _)) = rest.split_once(" UNION ALL ")
+    {
+        let views = tables.replacen("INFORMATION_SCHEMA.TABLES", "INFORMATION_SCHEMA.VIEWS", 1);
+        return format!("{sql} UNION SELECT TABLE_SCHEMA, TABLE_NAME, 'VIEW' FROM {views}");
+    }
+    sql.into()
+}
+
+/// It sends a NULL timestamp as a struct of NULLs whose fields may not be NULL, which is not valid Arrow.
+fn mend_null_timestamps(stream: &[u8]) -> Result<Vec<u8>, ArrowError> {
+    let relax = |field: &Arc<Field>| match field.data_type() {
+        DataType::Struct(parts) => {
+            let parts = parts.iter().map(|part| Field::clone(part).with_nullable(true));
+            Field::clone(field).with_data_type(DataType::Struct(parts.collect()))
+        }
+        _ => Field::clone(field),
+    };
+    let schema =
+        Schema::new(StreamReader::try_new(stream, None)?.schema().fields().iter().map(relax).collect::<Vec<_>>());
+    let mut writer = StreamWriter::try_new(Vec::new(), &schema)?;
+    // A stream starts with a marker, the length of its schema, and the schema.
+    let batches = 8 + u32::from_le_bytes([stream[4], stream[5], stream[6], stream[7]]) as usize;
+    let relaxed = [writer.get_ref(), &stream[batches..]].concat();
+    for batch in StreamReader::try_new(relaxed.as_slice(), None)? {
+        let batch = batch?;
+        let columns = batch.columns().iter().map(|column| match column.as_struct_opt() {
+            Some(time) => {
+                let nulls = time.column(0).nulls().cloned();
+                Arc::new(StructArray::new(time.fields().clone(), time.columns().to_vec(), nulls)) as ArrayRef
+            }
+            None => column.clone(),
+        });
+        writer.write(&RecordBatch::try_new(batch.schema(), columns.collect())?)?;
+    }
+    writer.into_inner()
+}

@@ -1,0 +1,110 @@
+use sqlweir_core::adapter::{Column, ObjectKind, Operation, Storage, View};
+use sqlweir_core::{ErrorKind, ObjectName};
+
+use super::*;
+
+const NAME: &str = r#""DB"."S"."T""#;
+
+fn name() -> ObjectName {
+    ObjectName::new("S", "T")
+}
+
+fn storage(properties: &[(&str, &str)]) -> Storage {
+    let mut storage = Storage::default();
+    storage.clustered_by = vec!["A".into(), "TO_DATE(B)".into()];
+    storage.properties = properties.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+    storage
+}
+
+/// What is sent for some operations, with `$` for the name of their object.
+#[expect(clippy::unwrap_used, reason = "a test cannot go on without it")]
+fn sent_for(operations: &[Operation]) -> Vec<String> {
+    let server = account(|_| done());
+    connect(&server, json!({})).apply(operations).unwrap();
+    sent(&server).iter().map(|sql| sql.replace(NAME, "$")).collect()
+}
+
+#[test]
+fn views_are_replaced_in_place_on_every_interval_and_keep_their_grants() {
+    let capabilities = Snowflake.capabilities();
+    assert!(capabilities.recreate_view_on_evaluation && capabilities.recreate_materialized_view_on_evaluation);
+    assert!(capabilities.supports_materialized_views && !capabilities.has_view_binding);
+    let plain = View::new(name(), "SELECT 1");
+    let mut materialized = plain.clone();
+    materialized.kind = ObjectKind::MaterializedView;
+    let mut secure = materialized.clone();
+    secure.storage = storage(&[("creatable_type", "secure"), ("data_retention_time_in_days", "2")]);
+    let expected = [
+        "CREATE OR REPLACE VIEW $ COPY GRANTS AS SELECT 1",
+        "CREATE OR REPLACE MATERIALIZED VIEW $ COPY GRANTS AS SELECT 1",
+        "CREATE OR REPLACE SECURE MATERIALIZED VIEW $ COPY GRANTS CLUSTER BY (A, TO_DATE(B)) AS SELECT 1",
+    ];
+    assert_eq!(sent_for(&[plain, materialized, secure].map(Operation::CreateView)), expected);
+}
+
+#[test]
+fn tables_take_their_options_comments_and_grants() {
+    let (kind, storage) = (ObjectKind::Table, storage(&[("creatable_type", "TRANSIENT"), ("change_tracking", "TRUE")]));
+    let columns = vec![("A".into(), "one".into()), ("B".into(), "two".into())];
+    let operations = [
+        Operation::CreateTableAs { name: name(), query: "SELECT 1".into(), storage },
+        Operation::Comment { name: name(), kind, description: Some("it's".into()), columns },
+        Operation::Grant { name: name(), kind, privilege: "select".into(), grantee: "reader".into() },
+        Operation::Revoke { name: name(), kind, privilege: "select".into(), grantee: "\"reader\"".into() },
+        Operation::RenameTable { name: name(), to: "U".into() },
+    ];
+    let expected = [
+        "CREATE TRANSIENT TABLE $ CLUSTER BY (A, TO_DATE(B)) CHANGE_TRACKING = TRUE AS SELECT 1",
+        r"ALTER TABLE $ SET COMMENT = 'it\'s'",
+        r#"ALTER TABLE $ ALTER COLUMN "A" COMMENT 'one', COLUMN "B" COMMENT 'two'"#,
+        r#"GRANT SELECT ON TABLE $ TO ROLE "READER""#,
+        r#"REVOKE SELECT ON TABLE $ FROM ROLE "reader""#,
+        r#"ALTER TABLE $ RENAME TO "DB"."S"."U""#,
+    ];
+    assert_eq!(sent_for(&operations), expected);
+}
+
+#[test]
+fn storage_that_cannot_be_honoured_is_reported_at_plan_time() {
+    let adapter = open(&account(|_| done()), json!({})).unwrap();
+    let mut partitioned = storage(&[]);
+    partitioned.partitioned_by = vec!["A".into()];
+    assert!(adapter.check_storage(&partitioned).unwrap()[0].contains("`partitioned_by` is ignored"));
+    for property in [("table_format", "iceberg"), ("creatable_type", "TEMPORARY")] {
+        assert_eq!(adapter.check_storage(&storage(&[property])).unwrap_err().kind(), ErrorKind::Unsupported);
+    }
+    assert!(adapter.check_storage(&storage(&[("a = 1; b", "2")])).is_err());
+}
+
+#[test]
+fn the_clone_of_a_transient_table_is_transient() {
+    let server = account(|request| match sql(request).starts_with("CREATE TABLE") {
+        true => failure("002120", "SQL compilation error: Transient object cannot be cloned to a permanent object."),
+        false => done(),
+    });
+    connect(&server, json!({})).apply(&[Operation::CloneTable { name: name(), source: name() }]).unwrap();
+    assert_eq!(sent(&server)[1], format!("CREATE TRANSIENT TABLE {NAME} CLONE {NAME}"));
+}
+
+#[test]
+fn a_schema_that_holds_only_a_stage_is_not_dropped() {
+    let server = account(|request| match sql(request).starts_with("SHOW STAGES") {
+        true => success(json!({ "rowtype": [{ "name": "name", "type": "text" }], "rowset": [["FILES"]] })),
+        false => done(),
+    });
+    let error = connect(&server, json!({})).apply(&[Operation::DropSchema(name().schema().clone())]).unwrap_err();
+    assert_eq!(error.message(), "the schema S still holds stages");
+    assert!(sent(&server).iter().all(|sql| sql.starts_with("SHOW")));
+}
+
+#[test]
+fn a_seed_is_split_at_the_limit_on_values() {
+    let server = account(|_| done());
+    let columns = [Column::new("A", "INT"), Column::new("B", "VARIANT")];
+    connect(&server, json!({})).load(&name(), &columns, &vec![vec![Some("1".into()), None]; 16_385]).unwrap();
+    let values = "CAST(COLUMN1 AS INT), CAST(PARSE_JSON(COLUMN2) AS VARIANT)";
+    assert_eq!(
+        sent(&server)[1..],
+        [format!(r#"INSERT INTO {NAME} ("A", "B") SELECT {values} FROM VALUES ('1', NULL)"#)]
+    );
+}
