@@ -12,6 +12,8 @@ const LINKED: &[&dyn Driver] = &[
     &sqlweir_duckdb::DuckDb,
     #[cfg(feature = "postgres")]
     &sqlweir_postgres::Postgres,
+    #[cfg(feature = "redshift")]
+    &sqlweir_redshift::Redshift,
     #[cfg(feature = "snowflake")]
     &sqlweir_snowflake::Snowflake,
     #[cfg(feature = "bigquery")]

@@ -28,6 +28,7 @@ host      all all                      127.0.0.1/32 trust
 const SETTINGS: &str = "
 listen_addresses = '127.0.0.1'
 unix_socket_directories = ''
+autovacuum_naptime = 1
 fsync = off
 ssl = on
 ssl_ca_file = 'root.crt'
@@ -41,6 +42,11 @@ pub(super) fn start() -> Result<Running> {
         "sslmode": "verify-full", "sslrootcert": cluster.data().join("root.crt"),
     });
     Ok(Running::new(keys, cluster))
+}
+
+/// Redshift has no emulator. Its adapter's tests respell what they can for PostgreSQL, whose keys it also takes.
+pub(super) fn start_as_redshift() -> Result<Running> {
+    start()
 }
 
 struct Cluster {

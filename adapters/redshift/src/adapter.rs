@@ -1,0 +1,116 @@
+//! What Redshift can do, and how its SQL is spelt.
+
+use std::sync::Arc;
+
+use sqlweir_core::adapter::{
+    Access, Adapter, Capabilities, Connection, Dialect, Driver, IdentifierCase, Operation, Settings, Storage,
+    TimeFormat, standard,
+};
+use sqlweir_core::{Result, SchemaName};
+use sqlweir_postgres::Endpoint;
+
+use crate::connection::RedshiftConnection;
+use crate::{keys, layout, statements};
+
+/// Redshift takes `TEXT` to mean `VARCHAR(256)`.
+const TEXT: &str = "VARCHAR(MAX)";
+
+const TYPE_ALIASES: &[(&str, &str)] = &[
+    ("BLOB", "VARBYTE"),
+    ("BYTEA", "VARBYTE"),
+    ("BYTES", "VARBYTE"),
+    ("DATETIME", "TIMESTAMP"),
+    ("DOUBLE", "DOUBLE PRECISION"),
+    ("FLOAT64", "DOUBLE PRECISION"),
+    ("INT64", "BIGINT"),
+    ("NUMBER", "DECIMAL"),
+    ("STRING", TEXT),
+    ("TEXT", TEXT),
+    ("TIMESTAMP_LTZ", "TIMESTAMPTZ"),
+    ("TIMESTAMP_NTZ", "TIMESTAMP"),
+    ("TINYINT", "SMALLINT"),
+];
+
+const SET_UP: &str = "SET timezone TO 'UTC'; SET datestyle TO 'ISO'; SET extra_float_digits TO 2";
+
+/// The driver for connections of type `redshift`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Redshift;
+
+impl Driver for Redshift {
+    fn name(&self) -> &str {
+        "redshift"
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::default();
+        // Its views are late-binding, so they stay current, and recreating one fails those who are reading it.
+        capabilities.recreate_view_on_evaluation = false;
+        capabilities.transactional_ddl = true;
+        capabilities.supports_comments = true;
+        capabilities.supports_grants = true;
+        capabilities.max_identifier_length = 127;
+        capabilities.max_text_length = 65_535;
+        capabilities.max_statement_length = 15_000_000;
+        capabilities
+    }
+
+    fn open(&self, settings: &Settings) -> Result<Arc<dyn Adapter>> {
+        let endpoint = Arc::new(keys::endpoint(settings)?);
+        let mut capabilities = self.capabilities();
+        capabilities.supports_merge = settings.get("enable_merge")?.unwrap_or(false);
+        let mut dialect = Dialect::default();
+        dialect.name = self.name().into();
+        dialect.identifier_case = IdentifierCase::Insensitive;
+        dialect.backslash_escapes = true;
+        dialect.time_format = TimeFormat::ToChar;
+        dialect.types.text = TEXT.into();
+        dialect.type_aliases.extend(TYPE_ALIASES.iter().map(|&(alias, name)| (alias.into(), name.into())));
+        Ok(Arc::new(RedshiftAdapter { database: settings.require("database")?, endpoint, capabilities, dialect }))
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct RedshiftAdapter {
+    database: String,
+    endpoint: Arc<Endpoint>,
+    capabilities: Capabilities,
+    dialect: Dialect,
+}
+
+impl Adapter for RedshiftAdapter {
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    fn default_catalog(&self) -> Option<&str> {
+        Some(&self.database)
+    }
+
+    fn dialect(&self) -> &Dialect {
+        &self.dialect
+    }
+
+    fn statements(&self, operation: &Operation) -> Result<Vec<String>> {
+        statements::statements(self, operation)
+    }
+
+    fn connect(&self, _access: Access) -> Result<Box<dyn Connection>> {
+        let mut session = self.endpoint.connect()?;
+        session.execute(SET_UP)?;
+        Ok(Box::new(RedshiftConnection::new(self.clone(), session)))
+    }
+
+    fn check_storage(&self, storage: &Storage) -> Result<Vec<String>> {
+        layout::attributes(&self.dialect, storage)?;
+        let mut ignored = storage.clone();
+        ignored.properties.retain(|(name, _)| !layout::PROPERTIES.contains(&name.as_str()));
+        Ok(standard::ignored_storage(&ignored))
+    }
+
+    // Several statements, `CREATE SCHEMA` among them, take no database.
+    fn schema_sql(&self, name: &SchemaName) -> String {
+        let parts = name.catalog().filter(|catalog| *catalog != self.database).into_iter().chain([name.name()]);
+        parts.map(|part| self.dialect.quote(part)).collect::<Vec<_>>().join(".")
+    }
+}

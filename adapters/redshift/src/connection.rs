@@ -1,0 +1,133 @@
+//! One session with Redshift.
+
+use std::time::{Duration, Instant};
+
+use sqlweir_core::adapter::{Adapter, Canceller, Column, Connection, Operation, Purpose, Rows, Schema};
+use sqlweir_core::{Error, ErrorKind, Result, SchemaName};
+use sqlweir_postgres::Session;
+
+use crate::adapter::RedshiftAdapter;
+use crate::{access, statements};
+
+/// Redshift has no lock timeout. In a switch, a statement that does nothing but wait for readers gets this long.
+const SWITCH_WAIT: Duration = Duration::from_secs(5);
+
+/// Redshift gives its lost races the code of an internal error, so only their words tell them apart.
+const LOST_RACES: &[&str] =
+    &["Serializable isolation violation", "conflict with concurrent transaction", "could not open relation with OID"];
+
+pub(crate) struct RedshiftConnection {
+    adapter: RedshiftAdapter,
+    session: Session,
+    purpose: Purpose,
+}
+
+impl RedshiftConnection {
+    pub(crate) fn new(adapter: RedshiftAdapter, session: Session) -> Self {
+        Self { adapter, session, purpose: Purpose::Write }
+    }
+
+    fn execute_promptly(&mut self, statement: &str) -> Result<()> {
+        self.execute(&format!("SET LOCAL statement_timeout TO {}", SWITCH_WAIT.as_millis()))?;
+        let began = Instant::now();
+        self.execute(statement).map_err(|error| match error.kind() {
+            ErrorKind::Warehouse if began.elapsed() >= SWITCH_WAIT => {
+                Error::new(ErrorKind::Contention, format!("`{statement}` waited too long for another session"))
+            }
+            _ => error,
+        })?;
+        self.execute("SET LOCAL statement_timeout TO DEFAULT")
+    }
+}
+
+impl Connection for RedshiftConnection {
+    fn adapter(&self) -> &dyn Adapter {
+        &self.adapter
+    }
+
+    fn execute(&mut self, statement: &str) -> Result<()> {
+        self.session.execute(statement).map_err(classify)
+    }
+
+    fn query(&mut self, query: &str) -> Result<Rows> {
+        self.session.query(query).map_err(classify)
+    }
+
+    fn describe(&mut self, query: &str) -> Result<Vec<Column>> {
+        let mut columns = self.session.describe(query).map_err(classify)?;
+        // In a table, a type without a size gets a small one: 256 bytes, one character, or no decimals.
+        for column in &mut columns {
+            match column.data_type.trim_matches('"') {
+                "text" | "character varying" | "bpchar" | "name" | "unknown" => {
+                    column.data_type = "character varying(65535)".into();
+                }
+                "numeric" => column.data_type = "numeric(38,18)".into(),
+                _ => {}
+            }
+        }
+        Ok(columns)
+    }
+
+    fn schemas(&mut self, names: &[SchemaName]) -> Result<Vec<Schema>> {
+        self.session.schemas(&self.adapter, names)
+    }
+
+    fn apply(&mut self, operations: &[Operation]) -> Result<()> {
+        let scripts =
+            operations.iter().map(|operation| self.adapter.statements(operation)).collect::<Result<Vec<_>>>()?;
+        let is_compound = scripts.iter().any(|script| script.len() > 1) || !access::replaced(operations).is_empty();
+        if is_compound && !self.session.in_transaction() {
+            return self.apply_atomically(operations);
+        }
+        let mut restoring = access::read(&mut self.session, &self.adapter, operations).map_err(classify)?;
+        let is_switch = self.session.in_transaction() && self.purpose == Purpose::Switch;
+        for (operation, script) in operations.iter().zip(scripts) {
+            for (index, statement) in script.iter().enumerate() {
+                if is_switch && index == 0 && excludes_readers(operation) {
+                    self.execute_promptly(statement)?;
+                } else {
+                    self.execute(statement)?;
+                }
+            }
+            if let Some(name) = statements::created(operation) {
+                for statement in restoring.remove(&name).unwrap_or_default() {
+                    self.execute(&statement).map_err(|error| error.context(format!("cannot keep access to {name}")))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, purpose: Purpose) -> Result<()> {
+        self.purpose = purpose;
+        self.session.begin("BEGIN")
+    }
+
+    fn rollback(&mut self) -> Result<()> {
+        self.session.rollback()
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.session.commit().map_err(classify)
+    }
+
+    fn canceller(&self) -> Option<Canceller> {
+        Some(self.session.canceller())
+    }
+}
+
+/// Whether an operation's first statement takes an exclusive lock and changes only the catalog.
+fn excludes_readers(operation: &Operation) -> bool {
+    use Operation::{AddColumn, CreateView, Drop, DropColumn, RenameTable, WidenColumn};
+    matches!(
+        operation,
+        CreateView(_) | Drop { .. } | RenameTable { .. } | AddColumn { .. } | DropColumn { .. } | WidenColumn { .. }
+    )
+}
+
+fn classify(error: Error) -> Error {
+    match LOST_RACES.iter().any(|words| error.message().contains(words)) {
+        true if error.kind() == ErrorKind::Warehouse => Error::new(ErrorKind::Contention, error.message()),
+        _ => error,
+    }
+}

@@ -1,0 +1,12 @@
+//! The Amazon Redshift adapter of sqlweir.
+//!
+//! It follows Redshift's documentation, and has been run only against PostgreSQL standing in for Redshift.
+
+mod access;
+mod adapter;
+mod connection;
+mod keys;
+mod layout;
+mod statements;
+
+pub use adapter::Redshift;

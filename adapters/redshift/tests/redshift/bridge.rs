@@ -1,0 +1,86 @@
+//! Lets PostgreSQL stand in for Redshift: a relay that respells what PostgreSQL lacks, and records what it was sent.
+
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::{Arc, LazyLock, Mutex};
+use std::thread;
+
+use regex::Regex;
+use serde_json::Value;
+use sqlweir_core::adapter::{Access, Driver, Settings};
+use sqlweir_redshift::Redshift;
+
+const RESPELLINGS: &[(&str, &str)] = &[
+    // Redshift reads backslashes in strings as PostgreSQL once did.
+    ("^SET timezone", "SET standard_conforming_strings TO off; SET escape_string_warning TO off; $0"),
+    (r"\nWITH NO SCHEMA BINDING$", ""),
+    (r"VARCHAR\(MAX\)", "VARCHAR(65535)"),
+    (r" DISTSTYLE \w+| (DIST|SORT)KEY \([^)]*\)", ""),
+    (
+        "svv_relation_privileges",
+        "(SELECT nspname AS namespace_name, relname AS relation_name, privilege_type, is_grantable AS admin_option,
+            CASE grantee WHEN 0 THEN 'public' ELSE 'user' END AS identity_type, pg_get_userbyid(grantee) AS identity_name
+        FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace, aclexplode(relacl) WHERE grantee <> relowner) p",
+    ),
+];
+
+/// The statements that the adapter has sent, as it spelt them.
+pub(crate) type Sent = Arc<Mutex<Vec<String>>>;
+
+/// The keys in `SQLWEIR_TEST_REDSHIFT`, if it is set. If they lead to PostgreSQL, they now do so through a relay.
+pub(crate) fn server() -> Option<(Value, Option<Sent>)> {
+    let keys = std::env::var("SQLWEIR_TEST_REDSHIFT").ok().filter(|keys| !keys.is_empty())?;
+    let mut keys: Value = serde_json::from_str(&keys).unwrap();
+    let adapter = Redshift.open(&Settings::new("redshift", keys.as_object().unwrap().clone(), ".")).unwrap();
+    let version = adapter.connect(Access::Read).unwrap().query("SELECT version()").unwrap();
+    if format!("{version:?}").contains("Redshift") {
+        return Some((keys, None));
+    }
+    let address = format!("{}:{}", keys["host"].as_str().unwrap(), keys["port"]);
+    let (listener, sent) = (TcpListener::bind("127.0.0.1:0").unwrap(), Sent::default());
+    keys["host"] = "127.0.0.1".into();
+    keys["port"] = listener.local_addr().unwrap().port().into();
+    keys["ssl"] = false.into();
+    let log = Arc::clone(&sent);
+    thread::spawn(move || {
+        for client in listener.incoming() {
+            relay(client.unwrap(), TcpStream::connect(&address).unwrap(), Arc::clone(&log));
+        }
+    });
+    Some((keys, Some(sent)))
+}
+
+fn relay(mut client: TcpStream, mut server: TcpStream, sent: Sent) {
+    client.set_nodelay(true).and(server.set_nodelay(true)).unwrap();
+    let (mut answers, mut to_client) = (server.try_clone().unwrap(), client.try_clone().unwrap());
+    thread::spawn(move || io::copy(&mut answers, &mut to_client).map(drop).and(to_client.shutdown(Shutdown::Both)));
+    thread::spawn(move || pass_requests(&mut client, &mut server, &sent).and(server.shutdown(Shutdown::Write)));
+}
+
+fn pass_requests(client: &mut TcpStream, server: &mut TcpStream, sent: &Sent) -> io::Result<()> {
+    // Only the first message has no tag.
+    let mut tag = Vec::new();
+    loop {
+        let mut length = [0; 4];
+        client.read_exact(&mut length)?;
+        let mut body = vec![0; u32::from_be_bytes(length) as usize - 4];
+        client.read_exact(&mut body)?;
+        // A query is the first string of a Query message, and the second of a Parse message.
+        if let Some(place) = [b"Q", b"P"].iter().position(|known| tag == *known) {
+            let mut fields: Vec<_> = body.split(|&byte| byte == 0).map(<[u8]>::to_vec).collect();
+            let statement = String::from_utf8(fields[place].clone()).unwrap();
+            fields[place] = respell(&statement).into_bytes();
+            sent.lock().unwrap().push(statement);
+            body = fields.join(&0);
+        }
+        server.write_all(&[&tag, (body.len() as u32 + 4).to_be_bytes().as_slice(), &body].concat())?;
+        tag = vec![0];
+        client.read_exact(&mut tag)?;
+    }
+}
+
+fn respell(statement: &str) -> String {
+    static RULES: LazyLock<Vec<(Regex, &str)>> =
+        LazyLock::new(|| RESPELLINGS.iter().map(|&(pattern, text)| (Regex::new(pattern).unwrap(), text)).collect());
+    RULES.iter().fold(statement.into(), |sql, (pattern, text)| pattern.replace_all(&sql, *text).into_owned())
+}

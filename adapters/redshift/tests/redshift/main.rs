@@ -1,0 +1,7 @@
+//! What is particular to Redshift: the statements that the adapter writes, and those that it sends to PostgreSQL
+//! standing in for Redshift.
+#![cfg(test)]
+
+mod bridge;
+mod sent;
+mod written;

@@ -1,0 +1,124 @@
+//! The statements that reach the server.
+
+use std::io::Write;
+
+use sqlweir_core::adapter::{Access, Column, Connection, Driver, ObjectKind, Operation, Purpose, Settings, View};
+use sqlweir_core::{ErrorKind, ObjectName};
+use sqlweir_redshift::Redshift;
+
+use crate::bridge::{self, Sent};
+
+/// A session, and a schema with a table `t` and a view `v` of it. In SQL, `@` stands for the schema's name.
+struct Bridged {
+    session: Box<dyn Connection>,
+    schema: String,
+    sent: Sent,
+}
+
+impl Bridged {
+    fn new(label: &str) -> Option<Self> {
+        let Some((keys, Some(sent))) = bridge::server() else {
+            writeln!(std::io::stderr(), "skipped: SQLWEIR_TEST_REDSHIFT does not lead to PostgreSQL").unwrap();
+            return None;
+        };
+        let adapter = Redshift.open(&Settings::new("redshift", keys.as_object()?.clone(), ".")).unwrap();
+        let schema = format!("sqlweir_test_{}_{label}", std::process::id());
+        let mut db = Self { session: adapter.connect(Access::Write).unwrap(), schema, sent };
+        db.value("CREATE SCHEMA @; CREATE TABLE @.t (n int); CREATE VIEW @.v AS SELECT n FROM @.t");
+        Some(db)
+    }
+
+    fn value(&mut self, sql: &str) -> Option<String> {
+        let rows = self.session.query(&sql.replace('@', &self.schema)).unwrap().rows;
+        self.sent.lock().unwrap().clear();
+        rows.into_iter().flatten().next().flatten()
+    }
+
+    fn replace_view(&self, query: &str) -> [Operation; 1] {
+        [Operation::CreateView(View::new(ObjectName::new(&self.schema, "v"), query))]
+    }
+
+    /// What has been sent since the last query, less reads of the catalog.
+    fn changes(&self) -> Vec<String> {
+        let sent = self.sent.lock().unwrap();
+        sent.iter().filter(|sql| !sql.starts_with("SELECT")).map(|sql| sql.replace(&self.schema, "@")).collect()
+    }
+}
+
+impl Drop for Bridged {
+    fn drop(&mut self) {
+        self.value("DROP SCHEMA @ CASCADE");
+    }
+}
+
+const OID: &str = "SELECT '@.v'::regclass::oid";
+const DROP: &str = r#"DROP VIEW IF EXISTS "@"."v""#;
+const CREATE: &str = "CREATE VIEW \"@\".\"v\" AS SELECT 2 AS m\nWITH NO SCHEMA BINDING";
+
+#[test]
+fn a_view_is_dropped_and_created_in_one_transaction() {
+    let Some(mut db) = Bridged::new("replace") else { return };
+    let before = db.value(OID);
+    db.session.apply(&db.replace_view("SELECT 2 AS m")).unwrap();
+    assert_eq!(db.changes(), ["BEGIN", DROP, CREATE, "COMMIT"]);
+    assert_ne!(db.value(OID), before);
+}
+
+#[test]
+fn a_view_survives_a_failed_replacement() {
+    let Some(mut db) = Bridged::new("failed") else { return };
+    let before = db.value(OID);
+    assert!(db.session.apply(&db.replace_view("SELECT absent")).is_err());
+    assert_eq!(db.value(OID), before);
+}
+
+#[test]
+fn a_switch_keeps_grants_and_owner_and_bounds_only_its_waiting() {
+    let Some(mut db) = Bridged::new("switch") else { return };
+    db.value("CREATE USER @; GRANT SELECT ON @.v TO PUBLIC; ALTER TABLE @.v OWNER TO @");
+    db.session.begin(Purpose::Switch).unwrap();
+    db.session.apply(&db.replace_view("SELECT 2 AS m")).unwrap();
+    db.session.commit().unwrap();
+    let changes = db.changes();
+    db.value("DROP OWNED BY @; DROP USER @");
+    let (limit, no_limit) = ("SET LOCAL statement_timeout TO 5000", "SET LOCAL statement_timeout TO DEFAULT");
+    let (grant, owner) = (r#"GRANT SELECT ON "@"."v" TO PUBLIC"#, r#"ALTER TABLE "@"."v" OWNER TO "@""#);
+    assert_eq!(changes, ["BEGIN", limit, DROP, no_limit, CREATE, grant, owner, "COMMIT"]);
+}
+
+#[test]
+fn rows_are_loaded_without_copy_and_leave_views_alone() {
+    let Some(mut db) = Bridged::new("load") else { return };
+    let before = db.value(OID);
+    let (table, rows) = (ObjectName::new(&db.schema, "t"), [vec![Some("1".into())], vec![None]]);
+    db.session.load(&table, &[Column::new("n", "INT")], &rows).unwrap();
+    assert_eq!(db.changes(), [r#"INSERT INTO "@"."t" ("n") VALUES (CAST('1' AS INT)), (CAST(NULL AS INT))"#]);
+    assert_eq!(db.value(OID), before);
+}
+
+#[test]
+fn a_view_gets_its_own_comment_and_a_table_those_of_its_columns_too() {
+    let Some(mut db) = Bridged::new("comments") else { return };
+    for (name, kind) in [("t", ObjectKind::Table), ("v", ObjectKind::View)] {
+        let (name, columns) = (ObjectName::new(&db.schema, name), vec![("n".into(), "column".into())]);
+        db.session.apply(&[Operation::Comment { name, kind, description: Some("it's".into()), columns }]).unwrap();
+    }
+    let comments = "SELECT concat_ws(',', obj_description('@.t'::regclass), col_description('@.t'::regclass, 1),
+        obj_description('@.v'::regclass), col_description('@.v'::regclass, 1))";
+    assert_eq!(db.value(comments).unwrap(), "it's,column,it's");
+}
+
+#[test]
+fn a_type_without_a_size_is_described_with_a_large_one() {
+    let Some(mut db) = Bridged::new("types") else { return };
+    let columns = db.session.describe("SELECT 'a', 'a'::varchar(3), 1.5").unwrap();
+    let types: Vec<_> = columns.iter().map(|column| column.data_type.as_str()).collect();
+    assert_eq!(types, ["character varying(65535)", "character varying(3)", "numeric(38,18)"]);
+}
+
+#[test]
+fn a_serializable_isolation_violation_is_contention() {
+    let Some(mut db) = Bridged::new("race") else { return };
+    let violation = "DO $$ BEGIN RAISE '1023' USING DETAIL = 'Serializable isolation violation on table - 1'; END $$";
+    assert_eq!(db.session.execute(violation).unwrap_err().kind(), ErrorKind::Contention);
+}
