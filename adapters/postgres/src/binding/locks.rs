@@ -6,7 +6,7 @@
 
 use std::time::Instant;
 
-use sqlweir_core::adapter::Adapter;
+use sqlweir_core::adapter::{Adapter, ObjectKind};
 use sqlweir_core::{ErrorKind, Result};
 
 use super::catalog::Graph;
@@ -21,11 +21,19 @@ pub(crate) enum Patience {
 }
 
 /// Times are in milliseconds. `budget` is for an attempt, and `grace` for each lock in it after the first.
+///
+/// Autovacuum yields a table only to a session that has waited for all of `deadlock_timeout`. So a bounded wait starts
+/// with a longer one for a lock that excludes autovacuum and lets readers pass.
 const PROGRAM: &str = "
     usual text := current_setting('lock_timeout');
-    budget float := least(500, extract(epoch FROM current_setting('deadlock_timeout')::interval) * 500);
+    deadlock float := extract(epoch FROM current_setting('deadlock_timeout')::interval) * 1000;
+    budget float := least(500, deadlock / 2);
     attempts int := 0; grace float; wait float; began timestamptz; statement text; holds boolean;
 BEGIN
+    IF bounded AND spent = 0 AND tables <> '' THEN
+        PERFORM set_config('lock_timeout', (deadlock + 1000)::int::text, true);
+        EXECUTE 'LOCK TABLE ' || tables || ' IN SHARE UPDATE EXCLUSIVE MODE';
+    END IF;
     LOOP
         began := clock_timestamp();
         grace := 4 * 2 ^ least(attempts / 4, 7);
@@ -56,6 +64,8 @@ END";
 pub(super) fn take(session: &mut Session, adapter: &dyn Adapter, graph: &Graph, patience: &mut Patience) -> Result<()> {
     // LOCK would go on to every table beneath a view. Giving a relation to its own owner locks just that relation.
     let ours = graph.order.iter().rev().map(|&index| &graph.relations[index]).filter(|relation| relation.is_ours);
+    let tables = ours.clone().filter(|relation| relation.kind == ObjectKind::Table);
+    let tables = literal(&tables.map(|table| adapter.object_sql(&table.name())).collect::<Vec<_>>().join(", "));
     let locks: Vec<_> = ours
         .map(|relation| (adapter.object_sql(&relation.name()), adapter.dialect().quote(&relation.owner)))
         .map(|(name, owner)| format!("ALTER TABLE IF EXISTS {name} OWNER TO {owner}"))
@@ -68,8 +78,10 @@ pub(super) fn take(session: &mut Session, adapter: &dyn Adapter, graph: &Graph, 
         first_lock.get_or_insert_with(Instant::now);
     }
     let locks = text_array(locks);
-    let program =
-        format!("DECLARE locks text[] := {locks}; bounded boolean := {bounded}; spent float := {spent};{PROGRAM}");
+    let program = format!(
+        "DECLARE locks text[] := {locks}; tables text := {tables};
+        bounded boolean := {bounded}; spent float := {spent};{PROGRAM}"
+    );
     session.execute(&format!("DO {}", literal(&program))).map_err(|error| match error.kind() {
         ErrorKind::Contention => error.with_hint("look in pg_stat_activity for a long query or an idle transaction"),
         _ => error,

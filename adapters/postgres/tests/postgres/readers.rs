@@ -132,6 +132,25 @@ fn a_long_rewrite_succeeds_once_and_its_readers_wait_unharmed() {
 }
 
 #[test]
+fn a_switch_makes_autovacuum_yield() {
+    let Some(mut db) = Scratch::new(
+        "CREATE TABLE @.t WITH (autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1) AS
+        SELECT generate_series(1, 200000) AS n",
+    ) else {
+        return;
+    };
+    // Statistics are held back for a second after the last report.
+    db.run("SELECT pg_sleep(1.1)");
+    let began = Instant::now();
+    while db.show("SELECT 1 FROM pg_locks WHERE relation = '@.t'::regclass AND mode ~ 'ShareUpdate'").is_empty() {
+        assert!(began.elapsed() < Duration::from_secs(150), "autovacuum never came");
+        thread::sleep(Duration::from_millis(100));
+    }
+    db.switch(&[Operation::AddColumn { table: db.name("t"), column: Column::new("added", "int") }]).unwrap();
+    assert_eq!(db.show("SELECT count(added) FROM @.t"), "0");
+}
+
+#[test]
 fn a_switch_leaves_no_settings_behind() {
     let Some(mut db) = Scratch::new("CREATE VIEW @.v AS SELECT 1 AS n") else { return };
     let query = "SELECT name, setting FROM pg_settings WHERE name ~ 'timeout|search_path|^jit$|seqscan'";

@@ -2,26 +2,38 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use sqlweir_core::adapter::{Column, Operation, Purpose};
+use sqlweir_core::adapter::{Column, Merge, Operation, Purpose};
 use sqlweir_core::{ErrorKind, SchemaName};
 
 use crate::scratch::{Scratch, connect, fails, show, skip};
 
-/// Passes one unencrypted session on to the server. Returns the server's side of it, to be cut.
-fn relay(db: &Scratch, client: TcpStream) -> TcpStream {
+/// Passes one unencrypted session on to the server. Returns the server's side of it, to be cut, and a count of the
+/// times that the client has spoken after the server.
+fn relay(db: &Scratch, client: TcpStream) -> (TcpStream, Arc<AtomicUsize>) {
+    let (round_trips, was_answered) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(true)));
     let server = TcpStream::connect(format!("127.0.0.1:{}", db.keys["port"])).unwrap();
-    for (from, to) in [(&client, &server), (&server, &client)] {
+    for (from, to, is_answer) in [(&client, &server, false), (&server, &client, true)] {
         let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+        let (round_trips, was_answered) = (Arc::clone(&round_trips), Arc::clone(&was_answered));
         thread::spawn(move || {
-            let _ = std::io::copy(&mut from, &mut to);
+            let mut bytes = vec![0; 1 << 16];
+            while let Ok(length @ 1..) = from.read(&mut bytes) {
+                if was_answered.swap(is_answer, SeqCst) && !is_answer {
+                    round_trips.fetch_add(1, SeqCst);
+                }
+                let _ = to.write_all(&bytes[..length]);
+            }
             to.shutdown(Shutdown::Both)
         });
     }
-    server
+    (server, round_trips)
 }
 
 type Pending = thread::JoinHandle<Box<dyn sqlweir_core::adapter::Connection>>;
@@ -48,7 +60,7 @@ fn soon(mut condition: impl FnMut() -> bool) {
 #[test]
 fn a_dead_client_loses_its_lock_in_the_middle_of_a_statement() {
     let Some((mut db, listener, pending)) = intercept() else { return };
-    let line = relay(&db, listener.accept().unwrap().0);
+    let (line, _) = relay(&db, listener.accept().unwrap().0);
     let (mut session, lock, sleep) = (pending.join().unwrap(), db.schema.clone(), db.sql("SELECT pg_sleep(60) AS @"));
     assert!(session.try_lock(&lock).unwrap() && !db.session.try_lock(&lock).unwrap());
     let sleeper = thread::spawn(move || session.execute(&sleep));
@@ -68,6 +80,34 @@ fn a_session_is_set_up_by_statements_where_options_are_rejected() {
     relay(&db, listener.accept().unwrap().0);
     let query = "SELECT current_setting('TimeZone'), current_setting('client_connection_check_interval')";
     assert_eq!(show(pending.join().unwrap().as_mut(), query).unwrap(), "UTC,500ms");
+}
+
+#[test]
+fn round_trips_do_not_grow_with_the_views() {
+    let Some((mut db, listener, pending)) = intercept() else { return };
+    let (_line, round_trips) = relay(&db, listener.accept().unwrap().0);
+    db.session = pending.join().unwrap();
+    for (query, expected) in [("SELECT 1 AS id", 4), ("SELECT 2 AS id", 6), ("SELECT 0 AS first, 1 AS id", 7)] {
+        round_trips.store(0, SeqCst);
+        db.switch(&(0..200).map(|number| db.view(&format!("v{number}"), query)).collect::<Vec<_>>()).unwrap();
+        assert_eq!(round_trips.load(SeqCst), expected, "{query}");
+    }
+    round_trips.store(0, SeqCst);
+    let schemas = [db.schema.as_str(), "absent"].map(|name| SchemaName::new(None, name));
+    assert_eq!(db.session.schemas(&schemas).unwrap()[0].objects.len(), 200);
+    assert_eq!(round_trips.load(SeqCst), 1);
+}
+
+#[test]
+fn merge_works_or_says_which_version_it_needs() {
+    let Some(mut db) = Scratch::new("CREATE TABLE @.t (id int)") else { return };
+    let merge = Merge::new(db.name("t"), vec!["id".into()], "SELECT 1 AS id".into(), "target.id = source.id".into());
+    let outcome = db.session.apply(&[Operation::Merge(merge)]);
+    if db.show("SELECT current_setting('server_version_num')::int < 150000") == "true" {
+        fails(outcome, ErrorKind::Unsupported, "MERGE needs PostgreSQL 15");
+    } else {
+        assert_eq!(outcome.map(|()| db.show("TABLE @.t")).unwrap(), "1");
+    }
 }
 
 #[test]
