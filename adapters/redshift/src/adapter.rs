@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sqlweir_core::adapter::{
     Access, Adapter, Capabilities, Connection, Dialect, Driver, IdentifierCase, Operation, Settings, Storage,
-    TimeFormat, standard,
+    Templates, TimeFormat, standard,
 };
 use sqlweir_core::{Result, SchemaName};
 use sqlweir_postgres::Endpoint;
@@ -64,10 +64,25 @@ impl Driver for Redshift {
         dialect.identifier_case = IdentifierCase::Insensitive;
         dialect.backslash_escapes = true;
         dialect.time_format = TimeFormat::ToChar;
+        dialect.integer_division = true;
+        dialect.templates = templates();
         dialect.types.text = TEXT.into();
         dialect.type_aliases.extend(TYPE_ALIASES.iter().map(|&(alias, name)| (alias.into(), name.into())));
         Ok(Arc::new(RedshiftAdapter { database: settings.require("database")?, endpoint, capabilities, dialect }))
     }
+}
+
+fn templates() -> Templates {
+    let mut templates = Templates::default();
+    templates.hashes.extend([256, 512].map(|bits| (format!("SHA{bits}"), format!("SHA2({{text}}, {bits})"))));
+    templates.array = "ARRAY({items})".into();
+    templates.map = "OBJECT({pairs})".into();
+    // GENERATE_SERIES runs only on the leader node, where it can fill no table. Five digits count 273 years of days.
+    let digits = (0..10).map(|digit| format!("SELECT {digit} AS n")).collect::<Vec<_>>().join(" UNION ALL ");
+    let places = ["a", "b", "c", "d", "e"].map(|place| format!("({digits}) AS {place}")).join(" CROSS JOIN ");
+    let step = "DATEADD({unit}, (a.n + 10 * b.n + 100 * c.n + 1000 * d.n + 10000 * e.n) * {count}, {start})";
+    templates.date_series = format!("SELECT CAST({step} AS DATE) AS {{column}} FROM {places} WHERE {step} <= {{end}}");
+    templates
 }
 
 #[derive(Clone)]

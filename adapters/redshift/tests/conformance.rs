@@ -34,6 +34,7 @@ fn main() -> ExitCode {
     keys["enable_merge"] = true.into();
     if bridged.is_some() {
         suite = suite.excuse("catalog::longest_name", "PostgreSQL, standing in for Redshift, keeps 63 bytes of a name");
+        suite = suite.excuse("dialect::first_rows", "PostgreSQL, standing in for Redshift, has no QUALIFY");
         for case in NEED_LATE_BINDING {
             suite = suite.excuse(case, "PostgreSQL, standing in for Redshift, has no late-binding views");
         }

@@ -14,6 +14,8 @@ const RESPELLINGS: &[(&str, &str)] = &[
     // Redshift reads backslashes in strings as PostgreSQL once did.
     ("^SET timezone", "SET standard_conforming_strings TO off; SET escape_string_warning TO off; $0"),
     (r"\nWITH NO SCHEMA BINDING$", ""),
+    (r"DATEADD\((\w+), ([^,]+), ", "($2 * INTERVAL '1 $1' + "),
+    (r"SHA2\((.+), (\d+)\)", "encode(sha$2(convert_to($1, 'UTF8')), 'hex')"),
     (r"VARCHAR\(MAX\)", "VARCHAR(65535)"),
     (r" DISTSTYLE \w+| (DIST|SORT)KEY \([^)]*\)", ""),
     (
