@@ -28,8 +28,10 @@ pub enum ErrorKind {
     Contention,
     /// An audit or a unit test failed.
     Audit,
-    /// The stored state cannot be read, or has moved since it was read.
+    /// The stored state cannot be read or written.
     State,
+    /// The environment changed after the command had read it.
+    Outdated,
     /// The user stopped the command.
     Cancelled,
     /// Anything else, such as a file that cannot be written.
@@ -134,6 +136,16 @@ impl Error {
 
     pub(crate) fn refused(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Refused, message)
+    }
+
+    pub(crate) fn state(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::State, message)
+    }
+
+    /// Whether there is no point in going on with other work.
+    pub(crate) fn is_fatal(&self) -> bool {
+        self.problems()
+            .any(|problem| matches!(problem.kind(), ErrorKind::Connection | ErrorKind::State | ErrorKind::Cancelled))
     }
 
     /// Sets the place, unless a more exact one is already known.

@@ -5,16 +5,40 @@
 
 pub mod adapter;
 mod analysis;
+mod columns;
+mod digest;
+mod engine;
 mod error;
+mod event;
+mod execute;
+mod graph;
+mod janitor;
 mod macros;
 mod name;
+mod plan;
 mod project;
+mod render;
+mod script;
+mod sessions;
+mod snapshot;
 mod source;
 mod sql;
+mod stages;
+mod state;
 #[cfg(test)]
 mod testing;
 mod time;
+mod workspace;
 
+pub use engine::OpenAdapter;
 pub use error::{Error, ErrorKind, Location, Result};
+pub use event::{Action, Event, Observer, Wait};
+pub use execute::Summary;
 pub use name::{ObjectName, SchemaName};
+pub use plan::{Backfill, Category, Change, ChangeKind, Plan, PlanOptions, Step, Work};
+pub use sessions::Interrupt;
 pub use time::{RangeSet, TimeRange, Timestamp};
+pub use workspace::{
+    AuditOptions, AuditResult, EnvironmentSummary, Info, JanitorOptions, Missing, Options, RenderOptions, RunOptions,
+    Workspace,
+};

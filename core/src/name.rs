@@ -97,7 +97,10 @@ impl fmt::Display for SchemaName {
 
 impl fmt::Display for ObjectName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.", self.schema)?;
+        // A standalone audit has no schema.
+        if self.schema.catalog.is_some() || !self.schema.name.is_empty() {
+            write!(f, "{}.", self.schema)?;
+        }
         write_part(f, &self.name)
     }
 }
@@ -127,6 +130,7 @@ impl<'de> Deserialize<'de> for SchemaName {
 impl<'de> Deserialize<'de> for ObjectName {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match read_parts(&String::deserialize(deserializer)?).as_slice() {
+            [name] => Ok(Self::new("", name)),
             [schema, name] => Ok(Self::new(schema, name)),
             [catalog, schema, name] => Ok(SchemaName::new(Some(catalog), schema).object(name)),
             _ => Err(serde::de::Error::custom("expected [catalog.]schema.name")),

@@ -76,10 +76,6 @@ impl Adapter for Faulty {
         }
         self.sound.statements(&operation)
     }
-
-    fn object_sql(&self, name: &ObjectName) -> String {
-        self.sound.object_sql(name)
-    }
 }
 
 struct Session {

@@ -100,6 +100,8 @@ impl Driver for Postgres {
         let hex = |name: &str| (name.to_owned(), format!("ENCODE({name}(CONVERT_TO({{text}}, 'UTF8')), 'hex')"));
         templates.hashes = ["SHA224", "SHA256", "SHA384", "SHA512"].map(hex).into();
         templates.first_rows = "SELECT DISTINCT ON ({keys}) * FROM {relation} ORDER BY {keys}, {order}".into();
+        // Arrays compare NULLs as equal, and unlike IS NOT DISTINCT FROM they can be joined by hashing.
+        templates.same_value = "(ARRAY[{left}] = ARRAY[{right}])".into();
         templates.array = "ARRAY[{items}]".into();
         templates.map = "JSONB_BUILD_OBJECT({pairs})".into();
         let mut capabilities = self.capabilities();

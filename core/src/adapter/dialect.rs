@@ -34,6 +34,8 @@ pub struct Dialect {
     pub nested_comments: bool,
     /// An unquoted table name may hold dashes, and one pair of quotes may hold a whole dotted name.
     pub path_names: bool,
+    /// The warehouse has no schemas, so an object's whole dotted name is one identifier.
+    pub flat_names: bool,
     /// `value::type` is a cast. Where it is not, core rewrites it to `CAST`.
     pub double_colon_casts: bool,
     /// Dividing one integer by another drops the fraction.
@@ -66,6 +68,7 @@ impl Default for Dialect {
             slash_comments: false,
             nested_comments: true,
             path_names: false,
+            flat_names: false,
             double_colon_casts: true,
             integer_division: false,
             union_needs_quantifier: false,
@@ -160,6 +163,9 @@ pub struct Templates {
     pub array: String,
     /// A map from `{keys}` to `{values}`. In `{pairs}` they alternate.
     pub map: String,
+    /// Whether `{left}` and `{right}`, of one type, are equal or both NULL. It is used to join, so it should be in a
+    /// form that the warehouse can hash.
+    pub same_value: String,
 }
 
 impl Default for Templates {
@@ -175,6 +181,7 @@ impl Default for Templates {
                 .into(),
             array: "[{items}]".into(),
             map: "MAP([{keys}], [{values}])".into(),
+            same_value: "(({left}) IS NOT DISTINCT FROM ({right}))".into(),
         }
     }
 }

@@ -18,6 +18,7 @@ pub use dialect::{Dialect, IdentifierCase, Templates, TimeFormat, TypeNames};
 pub use operation::{Merge, Operation, Storage, View};
 pub use settings::Settings;
 
+use crate::sql::Names;
 use crate::{Error, ObjectName, Result, SchemaName};
 
 /// A kind of warehouse that a binary links, or that a plugin exports.
@@ -58,9 +59,10 @@ pub trait Adapter: Send + Sync {
         Ok(standard::ignored_storage(storage))
     }
 
-    /// An object's name in SQL: quoted, and in full.
+    /// An object's name in SQL: quoted, and in full. Core spells names the same way in queries, so change this through
+    /// the [`Dialect`] and not by overriding it.
     fn object_sql(&self, name: &ObjectName) -> String {
-        format!("{}.{}", self.schema_sql(name.schema()), self.dialect().quote(name.name()))
+        Names { dialect: self.dialect(), default_catalog: self.default_catalog() }.sql(name)
     }
 
     /// A schema's name in SQL: quoted, and in full.

@@ -52,6 +52,31 @@ pub enum Operation {
     Revoke { name: ObjectName, kind: ObjectKind, privilege: String, grantee: String },
 }
 
+impl Operation {
+    /// The schema in which it changes something, unless it is a user's statement.
+    pub(crate) fn schema(&self) -> Option<&SchemaName> {
+        match self {
+            Self::Sql(_) => None,
+            Self::CreateSchema(schema) | Self::DropSchema(schema) => Some(schema),
+            Self::CreateTable { name, .. }
+            | Self::CreateTableAs { name, .. }
+            | Self::CloneTable { name, .. }
+            | Self::CreateView(View { name, .. })
+            | Self::Drop { name, .. }
+            | Self::RenameTable { name, .. }
+            | Self::AddColumn { table: name, .. }
+            | Self::DropColumn { table: name, .. }
+            | Self::WidenColumn { table: name, .. }
+            | Self::Insert { table: name, .. }
+            | Self::Delete { table: name, .. }
+            | Self::Merge(Merge { table: name, .. })
+            | Self::Comment { name, .. }
+            | Self::Grant { name, .. }
+            | Self::Revoke { name, .. } => Some(name.schema()),
+        }
+    }
+}
+
 /// How a model asks for its table or view to be stored.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

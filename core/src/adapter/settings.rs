@@ -12,7 +12,7 @@ use crate::{Error, Result};
 /// The keys of one connection, less those that core handles itself, such as `concurrent_tasks`.
 ///
 /// Values may be secrets: neither its errors nor its `Debug` form show any.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     kind: String,
     values: Map<String, Value>,

@@ -143,20 +143,29 @@ pub fn load<C: Connection + ?Sized>(
     columns: &[Column],
     rows: &[Row],
 ) -> Result<()> {
-    let adapter = connection.adapter();
-    let dialect = adapter.dialect().clone();
-    let names: Vec<_> = columns.iter().map(|column| column.name.clone()).collect();
-    let overhead = adapter.object_sql(table).len() + dialect.quote_list(&names).len() + 64;
+    let (adapter, names) = (connection.adapter(), Vec::from_iter(columns.iter().map(|column| column.name.clone())));
+    let operations = inserts(adapter, table, &names, rows.iter().map(|row| tuple(adapter.dialect(), columns, row)));
+    connection.apply(&operations)
+}
+
+/// Inserts bracketed lists of values, as many in each statement as fit.
+pub(crate) fn inserts(
+    adapter: &dyn Adapter,
+    table: &ObjectName,
+    columns: &[String],
+    tuples: impl Iterator<Item = String>,
+) -> Vec<Operation> {
+    let overhead = adapter.object_sql(table).len() + adapter.dialect().quote_list(columns).len() + 64;
     let room = adapter.capabilities().max_statement_length.saturating_sub(overhead);
-    let mut tuples = rows.iter().map(|row| tuple(&dialect, columns, row)).peekable();
+    let (mut tuples, mut operations) = (tuples.peekable(), Vec::new());
     while let Some(first) = tuples.next() {
         let mut query = format!("VALUES {first}");
         while let Some(next) = tuples.next_if(|next| query.len() + next.len() + 2 <= room) {
             query.extend([", ", &next]);
         }
-        connection.apply(&[Operation::Insert { table: table.clone(), columns: names.clone(), query }])?;
+        operations.push(Operation::Insert { table: table.clone(), columns: columns.to_vec(), query });
     }
-    Ok(())
+    operations
 }
 
 fn tuple(dialect: &Dialect, columns: &[Column], row: &Row) -> String {

@@ -20,6 +20,7 @@ mod variables;
 pub(crate) use audits::{audit_query, built_in_audit, built_in_audit_names};
 pub(crate) use jinja::jinja_macros;
 pub(crate) use used::used;
+pub(crate) use value::fill;
 
 use crate::adapter::Column;
 use crate::project::model::Macros;

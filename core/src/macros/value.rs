@@ -127,7 +127,7 @@ pub(super) fn starts_command(tokens: &[Token]) -> bool {
 }
 
 /// Puts values in place of the `{name}`s of a template from the dialect.
-pub(super) fn fill(template: &str, values: &[(&str, &str)]) -> String {
+pub(crate) fn fill(template: &str, values: &[(&str, &str)]) -> String {
     let mut pieces = template.split('{');
     let mut sql = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {

@@ -32,6 +32,8 @@ pub(crate) mod yaml;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub(crate) use outputs::cast_columns;
+
 use crate::source::Fragment;
 use crate::{Error, ObjectName};
 use model::{Kind, Macros, Model, Schedule};
@@ -43,6 +45,14 @@ pub(crate) struct Project {
     /// Every variable and Jinja macro, for SQL that belongs to no model.
     pub(crate) macros: Macros,
     pub(crate) warnings: Vec<Error>,
+}
+
+/// Puts models that were not loaded together in order, parents first.
+pub(crate) fn in_order(models: impl Iterator<Item = Model>) -> crate::Result<Vec<Arc<Model>>> {
+    let mut errors = Vec::new();
+    let ordered =
+        graph::order(models.map(|model| Loaded { model, statement_reads: BTreeSet::new() }).collect(), &mut errors);
+    Error::check(errors).map(|()| ordered)
 }
 
 /// A model before the others are known.

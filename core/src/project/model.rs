@@ -11,7 +11,7 @@ use crate::adapter::{Column, Storage};
 use crate::source::Fragment;
 use crate::time::Unit;
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

@@ -1,7 +1,7 @@
 //! What the tokens of a query tell about the columns that it returns.
 
 use super::script::comment_text;
-use crate::adapter::Dialect;
+use crate::adapter::{Column, Dialect};
 use crate::sql::lexer::{self, Kind, Token};
 
 const CLAUSES: [&str; 11] =
@@ -111,6 +111,25 @@ impl<'t, 'a> SelectList<'t, 'a> {
         };
         self.items.iter().filter_map(describe).collect()
     }
+}
+
+/// The query's columns, if each has a name and ends in a cast.
+pub(crate) fn cast_columns(sql: &str, dialect: &Dialect) -> Option<Vec<Column>> {
+    let tokens = lexer::tokenize(sql, dialect);
+    let column = |item: &&[Token<'_>]| {
+        let value = match item {
+            [value @ .., word, _] if word.is("AS") => value,
+            whole => whole,
+        };
+        let data_type = match value {
+            [cast, _, inside @ .., _] if cast.is("CAST") && lexer::closing(value, 1) == Some(value.len() - 1) => {
+                &inside[outermost(inside).find(|&index| inside[index].is("AS"))? + 1..]
+            }
+            _ => &value[outermost(value).filter(|&index| value[index].is("::")).last()? + 1..],
+        };
+        Some(Column::new(name(item, dialect)?, crate::sql::mend_type(&sql[lexer::span(data_type)], dialect)))
+    };
+    SelectList::find(&tokens, dialect)?.items.iter().map(column).collect()
 }
 
 /// The indices of the tokens that are outside all brackets.

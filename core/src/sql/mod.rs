@@ -10,7 +10,8 @@ mod outline;
 mod splice;
 #[cfg(test)]
 mod tests;
+pub(crate) mod types;
 
 pub(crate) use mend::{blank_extras, mend, mend_type};
-pub(crate) use names::Names;
+pub(crate) use names::{Names, PLACEHOLDER_SCHEMA};
 pub(crate) use splice::{Reference, Relation, has_star, references, splice};

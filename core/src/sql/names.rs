@@ -4,6 +4,9 @@ use super::lexer::{self, Kind};
 use crate::adapter::Dialect;
 use crate::{ObjectName, SchemaName};
 
+/// Names in this schema never reach a warehouse: something is spliced in for them first.
+pub(crate) const PLACEHOLDER_SCHEMA: &str = "sqlweir placeholder";
+
 /// What it takes to read and write names for one connection.
 #[derive(Clone, Copy)]
 pub(crate) struct Names<'a> {
@@ -53,6 +56,9 @@ impl Names<'_> {
 
     /// A name in SQL: quoted, and in full.
     pub(crate) fn sql(&self, name: &ObjectName) -> String {
+        if self.dialect.flat_names && name.schema().name() != PLACEHOLDER_SCHEMA {
+            return self.dialect.quote(&name.to_string());
+        }
         let catalog = name.schema().catalog().or(self.default_catalog);
         let parts = catalog.into_iter().chain([name.schema().name(), name.name()]);
         parts.map(|part| self.dialect.quote(part)).collect::<Vec<_>>().join(".")

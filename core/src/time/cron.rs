@@ -37,11 +37,6 @@ impl Cron {
         found.map_or(Timestamp::MIN, |found| Timestamp::from_micros(found.timestamp().as_microsecond()).min(time))
     }
 
-    /// The first time at which it fires after `time`.
-    pub(crate) fn next(&self, time: Timestamp) -> Timestamp {
-        self.next_in(time, &self.zone)
-    }
-
     fn next_in(&self, time: Timestamp, zone: &TimeZone) -> Timestamp {
         let found = self.pattern.find_next_occurrence(&time.zoned(zone.clone()), false);
         found.map_or(Timestamp::MAX, |found| Timestamp::from_micros(found.timestamp().as_microsecond()))

@@ -48,6 +48,7 @@ fn dialect() -> Dialect {
     let mut dialect = Dialect::default();
     dialect.name = "sqlite".into();
     dialect.identifier_case = IdentifierCase::Insensitive;
+    dialect.flat_names = true;
     dialect.dollar_quotes = false;
     dialect.nested_comments = false;
     dialect.double_colon_casts = false;
@@ -110,10 +111,6 @@ impl Adapter for Database {
             self.become_only_writer()?;
         }
         Ok(Box::new(Session::open(self.clone(), access)?))
-    }
-
-    fn object_sql(&self, name: &ObjectName) -> String {
-        self.dialect.quote(&name.to_string())
     }
 
     fn statements(&self, operation: &Operation) -> Result<Vec<String>> {

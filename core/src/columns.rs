@@ -1,0 +1,89 @@
+//! Asks the warehouse which columns a model has. Nothing here infers a type.
+
+use std::collections::HashSet;
+
+use crate::adapter::{Column, Connection, Dialect};
+use crate::macros::Stage;
+use crate::project::model::{Kind, Model, Scd2Change};
+use crate::render::{self, Renderer};
+use crate::snapshot::Node;
+use crate::sql::types::{self, Family};
+use crate::{Error, Result};
+
+/// The query whose columns a model takes. A seed has none.
+pub(crate) fn probe(renderer: &Renderer<'_>, node: &Node) -> Result<Option<String>> {
+    node.model.query.as_ref().map(|_| renderer.query(node, Stage::Evaluating)).transpose()
+}
+
+/// The columns of the model's table or view, as the warehouse spells them.
+pub(crate) fn describe(connection: &mut dyn Connection, model: &Model, probe: Option<&str>) -> Result<Vec<Column>> {
+    let Some(query) = probe else { return Ok(model.columns.clone()) };
+    let mut columns = connection.describe(query)?;
+    let dialect = &connection.adapter().dialect().clone();
+    let managed = managed(model);
+    if !model.columns.is_empty() && !matches!(model.kind, Kind::View(_)) {
+        let declared = model.columns.iter().filter(|column| !is_among(column, &managed, dialect));
+        declared.clone().try_for_each(|column| require(model, &columns, &column.name, "declared column", dialect))?;
+        columns = connection.describe(&render::without_rows(&declared.cloned().collect::<Vec<_>>(), dialect))?;
+    }
+    if !managed.is_empty() {
+        columns.retain(|column| !is_among(column, &managed, dialect));
+        columns.extend(connection.describe(&render::without_rows(&managed, dialect))?);
+    }
+    check(model, &columns, dialect).map(|()| columns)
+}
+
+/// The columns that sqlweir adds to the query's.
+pub(crate) fn managed(model: &Model) -> Vec<Column> {
+    match &model.kind {
+        Kind::Scd2(scd) => [&scd.valid_from, &scd.valid_to].map(|name| Column::new(name, &scd.time_type)).into(),
+        _ => Vec::new(),
+    }
+}
+
+pub(crate) fn is_among(column: &Column, others: &[Column], dialect: &Dialect) -> bool {
+    find(others, &column.name, dialect).is_some()
+}
+
+pub(crate) fn find<'a>(columns: &'a [Column], name: &str, dialect: &Dialect) -> Option<&'a Column> {
+    columns.iter().find(|column| dialect.same_column(&column.name, name))
+}
+
+/// A select list that gives the columns by name and, where the model declares them, in their declared types.
+pub(crate) fn select_list(model: &Model, columns: &[Column], dialect: &Dialect) -> String {
+    let items = columns.iter().map(|column| match (dialect.quote(&column.name), types::family(&column.data_type)) {
+        // A cast to a short text type would cut values that an insert refuses.
+        (name, family) if model.columns.is_empty() || matches!(family, Family::Text { .. }) => name,
+        (name, _) => format!("CAST({name} AS {}) AS {name}", column.data_type),
+    });
+    items.collect::<Vec<_>>().join(", ")
+}
+
+fn check(model: &Model, columns: &[Column], dialect: &Dialect) -> Result<()> {
+    let mut seen = HashSet::new();
+    if let Some(column) = columns.iter().find(|column| !seen.insert(dialect.column_key(&column.name))) {
+        return Err(Error::project(format!("the query returns two columns named `{}`", column.name))
+            .with_hint("give one of them an alias"));
+    }
+    match &model.kind {
+        Kind::TimeRange(column) => require(model, columns, &column.name, "time column", dialect),
+        Kind::Scd2(scd) => match &scd.change {
+            Scd2Change::ByTime { updated_at, .. } | Scd2Change::ByColumn { updated_at: Some(updated_at), .. } => {
+                require(model, columns, updated_at, "`updated_at` column", dialect)
+            }
+            Scd2Change::ByColumn { .. } => Ok(()),
+        },
+        _ => Ok(()),
+    }
+}
+
+fn require(model: &Model, columns: &[Column], name: &str, role: &str, dialect: &Dialect) -> Result<()> {
+    if find(columns, name, dialect).is_some() {
+        return Ok(());
+    }
+    let start = model.header.text.to_ascii_lowercase().rfind(&name.to_ascii_lowercase());
+    Err(Error::project(format!("the query does not return the {role} `{name}`"))
+        .at(start.map_or_else(|| model.header.start(), |start| model.header.location(start..start + name.len())))
+        .with_hint("add it to the select list")
+        .suggest(name, columns.iter().map(|column| &column.name)))
+}

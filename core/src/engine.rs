@@ -1,0 +1,84 @@
+//! One gateway, opened: its configuration, its warehouse and its state.
+
+use std::sync::Arc;
+
+use crate::adapter::{Adapter, Capabilities, Settings};
+use crate::project::config::Config;
+use crate::sessions::Sessions;
+use crate::snapshot::Naming;
+use crate::sql::Names;
+use crate::stages::Target;
+use crate::state::{Locks, Store};
+use crate::{Interrupt, Result, Timestamp};
+
+/// Makes the adapter for a connection. The caller knows which adapters there are; core does not.
+pub type OpenAdapter<'a> = &'a dyn Fn(&Settings) -> Result<Arc<dyn Adapter>>;
+
+pub(crate) struct Engine {
+    pub(crate) config: Config,
+    pub(crate) warehouse: Arc<Sessions>,
+    pub(crate) store: Arc<Store>,
+    /// The adapter's, with the connection's overrides.
+    pub(crate) capabilities: Capabilities,
+    pub(crate) workers: usize,
+    pub(crate) now: Timestamp,
+    /// Who is running the command, for locks and the history.
+    pub(crate) user: String,
+}
+
+impl Engine {
+    pub(crate) fn open(config: Config, now: Timestamp, user: String, open: OpenAdapter<'_>) -> Result<Self> {
+        let (connection, interrupt) = (&config.connection, Interrupt::default());
+        let adapter = open(&connection.settings)?;
+        let mut capabilities = adapter.capabilities().clone();
+        capabilities.supports_comments &= connection.register_comments;
+        if let Some(recreate) = connection.recreate_view_on_evaluation {
+            capabilities.recreate_view_on_evaluation = recreate;
+        }
+        if let Some(recreate) = connection.recreate_materialized_view_on_evaluation {
+            capabilities.recreate_materialized_view_on_evaluation = recreate;
+        }
+        let workers = connection.concurrent_tasks.unwrap_or(capabilities.default_concurrency).max(1);
+        let warehouse = Arc::new(Sessions::new(adapter, interrupt.clone()));
+        let state = match config.state_connection.as_ref().filter(|state| state.settings != connection.settings) {
+            Some(state) => Arc::new(Sessions::new(open(&state.settings)?, interrupt)),
+            None => warehouse.clone(),
+        };
+        let store = Arc::new(Store::new(state, &config.state_schema));
+        Ok(Self { config, warehouse, store, capabilities, workers, now, user })
+    }
+
+    pub(crate) fn adapter(&self) -> &dyn Adapter {
+        self.warehouse.adapter()
+    }
+
+    pub(crate) fn names(&self) -> Names<'_> {
+        Names { dialect: self.adapter().dialect(), default_catalog: self.adapter().default_catalog() }
+    }
+
+    pub(crate) fn target(&self) -> Target<'_> {
+        let naming =
+            Naming { config: &self.config, names: self.names(), max_length: self.capabilities.max_identifier_length };
+        Target { naming, capabilities: &self.capabilities }
+    }
+
+    pub(crate) fn state_is_apart(&self) -> bool {
+        !Arc::ptr_eq(&self.warehouse, &self.store.sessions)
+    }
+
+    /// Whether a switch within one catalog commits together with its record, and so is never left half done.
+    pub(crate) fn switches_atomically(&self) -> bool {
+        self.capabilities.transactional_ddl && !self.state_is_apart()
+    }
+
+    pub(crate) fn allow_writes(&self) {
+        self.warehouse.allow_writes();
+        self.store.sessions.allow_writes();
+    }
+
+    /// `command` is what those who have to wait will be told is running.
+    pub(crate) fn locks(&self, command: &str) -> Locks<'_> {
+        let description = format!("`sqlweir {command}` by {} (process {})", self.user, std::process::id());
+        Locks { store: &self.store, description, patience: self.config.lock_wait }
+    }
+}

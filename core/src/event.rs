@@ -1,0 +1,111 @@
+//! Progress, as core reports it.
+
+use std::time::Duration;
+
+use crate::{Error, ObjectName, RangeSet, TimeRange};
+
+/// Receives events, from any thread. A closure is one.
+pub trait Observer: Sync {
+    /// Called as each thing happens.
+    fn notify(&self, event: &Event);
+}
+
+impl<F: Fn(&Event) + Sync> Observer for F {
+    fn notify(&self, event: &Event) {
+        self(event);
+    }
+}
+
+/// Something that happened during a command.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's description covers its fields")]
+pub enum Event {
+    /// Work begins, with this many batches in all.
+    #[non_exhaustive]
+    Started { batches: u64 },
+    /// A batch was committed. Only incremental models have a range.
+    #[non_exhaustive]
+    Batch { model: ObjectName, action: Action, range: Option<TimeRange>, elapsed: Duration, bytes: Option<u64> },
+    /// A model failed. The command's own error gives the reason.
+    #[non_exhaustive]
+    Failed { model: ObjectName },
+    /// A model was left out because one that it reads failed.
+    #[non_exhaustive]
+    Skipped { model: ObjectName },
+    /// Some of a model's intervals were left for later.
+    Waiting(Wait),
+    /// Another command holds something that this one needs.
+    #[non_exhaustive]
+    LockWait { holder: String },
+    /// An environment's record and views were switched.
+    #[non_exhaustive]
+    Switched { environment: String },
+    /// An expired environment was removed.
+    #[non_exhaustive]
+    EnvironmentRemoved { environment: String },
+    /// A table or view that nothing used was dropped.
+    #[non_exhaustive]
+    Dropped { name: ObjectName },
+    /// Something is amiss, and the command goes on.
+    Warning(Error),
+}
+
+/// What a batch did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Action {
+    /// It computed intervals of an incremental model.
+    Insert,
+    /// It replaced all of a table's rows.
+    Refresh,
+    /// It loaded a seed.
+    Load,
+    /// It created or replaced a view.
+    CreateView,
+    /// It left a view as it was.
+    KeepView,
+    /// It created a table without rows.
+    CreateEmpty,
+    /// It recorded intervals without computing them.
+    Record,
+}
+
+impl std::fmt::Display for Action {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Insert => "insert",
+            Self::Refresh => "full refresh",
+            Self::Load => "load seed",
+            Self::CreateView => "create view",
+            Self::KeepView => "keep view",
+            Self::CreateEmpty => "create empty",
+            Self::Record => "record only",
+        })
+    }
+}
+
+/// Intervals of a model that are due, and that a parent does not have yet.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Wait {
+    /// The model that waits.
+    pub model: ObjectName,
+    /// The intervals that it leaves for later.
+    pub ranges: RangeSet,
+    /// The model that lacks them.
+    pub parent: ObjectName,
+    /// Whether only prod can compute them, because the parent is read from prod's table.
+    pub on_prod: bool,
+}
+
+impl std::fmt::Display for Wait {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { model, ranges, parent, on_prod } = self;
+        match on_prod {
+            true => write!(f, "{model} waits for prod to compute {parent} ({ranges})"),
+            false => write!(f, "{model} waits for {parent} ({ranges})"),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Runs audits and words their failures.
+
+use crate::adapter::{Connection, Rows};
+use crate::project::model::Audit;
+use crate::render::Renderer;
+use crate::snapshot::Node;
+use crate::sql::Relation;
+use crate::{Error, ErrorKind, Result};
+
+/// How many offending rows a failure shows, and how much of each.
+const SHOWN_ROWS: usize = 5;
+const SHOWN_COLUMNS: usize = 12;
+const SHOWN_CHARACTERS: usize = 40;
+
+pub(crate) struct Query<'a> {
+    pub(crate) audit: &'a Audit,
+    pub(crate) sql: String,
+}
+
+/// The queries of a model's audits, chosen by index, over the given rows.
+pub(crate) fn queries<'a>(
+    renderer: &Renderer<'_>,
+    node: &'a Node,
+    chosen: &[usize],
+    rows: &Relation,
+) -> Result<Vec<Query<'a>>> {
+    let audits = chosen.iter().filter_map(|&index| node.model.audits.get(index));
+    audits.map(|audit| Ok(Query { audit, sql: renderer.audit(node, audit, rows)? })).collect()
+}
+
+/// The failures of blocking audits, and those of the others.
+pub(super) fn run_all(connection: &mut dyn Connection, queries: &[Query<'_>]) -> Result<(Vec<Error>, Vec<Error>)> {
+    let (mut blocking, mut others) = (Vec::new(), Vec::new());
+    for query in queries {
+        let failure = query.run(connection)?.map(|(_, failure)| failure);
+        if query.audit.blocking { blocking.extend(failure) } else { others.extend(failure) }
+    }
+    Ok((blocking, others))
+}
+
+impl Query<'_> {
+    /// How many rows offend and the error that says so, unless none does.
+    pub(crate) fn run(&self, connection: &mut dyn Connection) -> Result<Option<(u64, Error)>> {
+        let (name, alias) = (&self.audit.name, connection.adapter().dialect().quote("audit"));
+        let mut select = |list: &str, limit: &str| {
+            let rows = connection.query(&format!("SELECT {list} FROM (\n{}\n) AS {alias}{limit}", self.sql));
+            rows.map_err(|error| error.context(format!("the audit `{name}` could not run")))
+        };
+        let counted = select("COUNT(*)", "")?.rows.into_iter().flatten().flatten().next();
+        let count = counted.and_then(|count| count.parse::<u64>().ok()).ok_or_else(|| {
+            Error::new(ErrorKind::Warehouse, format!("the warehouse gave no count for the audit `{name}`"))
+        })?;
+        if count == 0 {
+            return Ok(None);
+        }
+        let sample = table(&select("*", &format!(" LIMIT {SHOWN_ROWS}"))?);
+        let message =
+            format!("the audit `{name}` failed on {count} {}\n{sample}", if count == 1 { "row" } else { "rows" });
+        Ok(Some((count, Error::new(ErrorKind::Audit, message))))
+    }
+}
+
+fn table(sample: &Rows) -> String {
+    let shorten = |text: &str| match text.char_indices().nth(SHOWN_CHARACTERS) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    };
+    let cell = |text: Option<&str>| shorten(text.unwrap_or("NULL")).replace(char::is_control, " ");
+    let header: Vec<_> = sample.columns.iter().take(SHOWN_COLUMNS).map(|name| cell(Some(name))).collect();
+    let body = sample.rows.iter().map(|row| row.iter().take(SHOWN_COLUMNS).map(|text| cell(text.as_deref())).collect());
+    let lines: Vec<Vec<String>> = std::iter::once(header).chain(body).collect();
+    let width = |column: usize| lines.iter().filter_map(|line| line.get(column)).map(|text| text.chars().count()).max();
+    let padded = lines.iter().map(|line| {
+        let cells = line.iter().enumerate().map(|(column, text)| format!("  {text:0$}", width(column).unwrap_or(0)));
+        cells.collect::<String>().trim_end().to_owned()
+    });
+    padded.collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,277 @@
+//! Writes a table, one batch at a time. A batch's rows, its blocking audits and its ledger entry commit together.
+
+use std::collections::HashSet;
+use std::time::Instant;
+
+use super::phase::Job;
+use super::{Ledger, audit, read};
+use crate::adapter::{Column, Operation, Purpose};
+use crate::macros::Stage;
+use crate::project::model::Kind;
+use crate::project::seed;
+use crate::script::{self, Staging};
+use crate::sessions::lock;
+use crate::snapshot::fingerprint;
+use crate::stages::dependents;
+use crate::stages::migration::Migration;
+use crate::state::{Status, Table};
+use crate::{Action, Error, RangeSet, Result, TimeRange, columns};
+
+impl Job<'_> {
+    pub(super) fn table(&mut self, mut table: Table) -> Result<()> {
+        let (node, task, now) = (self.node, self.task, self.execution.engine.now);
+        let idle_range = TimeRange::new(node.model.schedule.unit.shift(now, -1), node.model.schedule.unit.floor(now));
+        if let Some(source) = self.execution.stages.copies.get(&table.id).filter(|_| !table.exists()) {
+            let source = read(&self.execution.tables).get(source).cloned();
+            let source = source.ok_or_else(|| Error::state("the table that its preview copies has no record"))?;
+            self.commit(&mut table, |job, table| job.copy(table, &source, idle_range))?;
+        }
+        for range in task.batches(node) {
+            let began = Instant::now();
+            self.execution.engine.warehouse.interrupt.check()?;
+            let ranges = if task.whole.is_some() { task.ranges.clone() } else { range.into() };
+            self.batch(&mut table, range, &ranges)?;
+            match node.model.kind {
+                Kind::Seed(_) => self.report(Action::Load, None, began),
+                Kind::Full => self.report(Action::Refresh, None, began),
+                _ => self.report(Action::Insert, Some(range), began),
+            }
+        }
+        if !table.exists() {
+            self.commit(&mut table, |job, table| {
+                let post = job.pre_statements(table, idle_range)?;
+                job.create(table, idle_range)?;
+                job.connection.apply(&post).map(|()| Vec::new())
+            })?;
+        }
+        if task.pretend {
+            table.built.status = Status::Filled;
+            table.record(&task.ranges, node.model.schedule.unit);
+            self.save_later(table);
+        }
+        Ok(())
+    }
+
+    /// Stores a record when the phase ends. Losing it to a crash must cost nothing but a repeat.
+    pub(super) fn save_later(&self, mut table: Table) {
+        table.sequence += 1;
+        lock(&self.execution.unsaved).push(table.clone());
+        self.execution.remember(table);
+    }
+
+    fn is_transactional(&self) -> bool {
+        self.execution.engine.capabilities.transactional_ddl
+    }
+
+    /// Does work on a table and stores its changed record, all or nothing.
+    ///
+    /// With transactional DDL all of the work is in the transaction. Without, only the operations that it returns are,
+    /// so everything else that it does must be out of readers' sight or safe to repeat.
+    pub(super) fn commit(
+        &mut self,
+        table: &mut Table,
+        work: impl Fn(&mut Self, &mut Table) -> Result<Vec<Operation>>,
+    ) -> Result<()> {
+        let (execution, ledger) = (self.execution, Ledger::new(self.execution.engine));
+        let attempt = |job: &mut Self| {
+            let mut next = Table { sequence: table.sequence + 1, ..table.clone() };
+            let operations = [work(job, &mut next)?, ledger.entry(&next)?].concat();
+            execution.lease.verify()?;
+            execution.engine.warehouse.interrupt.check()?;
+            if job.is_transactional() {
+                job.connection.apply(&operations)?;
+                job.connection.commit()?;
+            } else {
+                execution.engine.warehouse.retry(|| job.connection.apply_atomically(&operations))?;
+            }
+            Ok(next)
+        };
+        *table = execution.engine.warehouse.retry(|| {
+            if !self.is_transactional() {
+                return attempt(self);
+            }
+            self.connection.begin(Purpose::Write)?;
+            // The first error is the one to report. If the rollback fails too, the session and its transaction are gone.
+            attempt(self).inspect_err(|_| drop(self.connection.rollback()))
+        })?;
+        execution.remember(table.clone());
+        ledger.settle(table)
+    }
+
+    /// Runs the model's pre-statements, and returns its post-statements.
+    pub(super) fn pre_statements(&mut self, table: &Table, range: TimeRange) -> Result<Vec<Operation>> {
+        let (node, statements) = (self.node, &self.node.model.statements);
+        let stage = if table.exists() { Stage::Evaluating } else { Stage::Creating };
+        let (pre, post) = self.render(range, None, |renderer| {
+            let render = |fragments| renderer.statements(node, fragments, stage, &table.name);
+            Ok((render(&statements.pre)?, render(&statements.post)?))
+        })?;
+        self.connection.apply(&pre).map(|()| post).map_err(|error| error.context("a pre-statement failed"))
+    }
+
+    pub(super) fn describe(&mut self, table: &Table, range: TimeRange) -> Result<Vec<Column>> {
+        let probe = self.render(range, Some(table), |renderer| columns::probe(renderer, self.node))?;
+        columns::describe(self.connection, &self.node.model, probe.as_deref())
+    }
+
+    /// Drops whatever a failed attempt left under the name. A transaction leaves nothing, but the janitor can.
+    pub(super) fn clear_name(&mut self, table: &Table) -> Result<()> {
+        let found = self.execution.catalog.and_then(|catalog| catalog.kind(&table.name));
+        let kind = found.or((!self.is_transactional()).then_some(table.kind));
+        self.connection.apply(&Vec::from_iter(kind.map(|kind| Operation::Drop { name: table.name.clone(), kind })))
+    }
+
+    fn create(&mut self, table: &mut Table, range: TimeRange) -> Result<()> {
+        if table.built.columns.is_empty() {
+            table.built.columns = self.describe(table, range)?;
+        }
+        self.clear_name(table)?;
+        self.connection.apply(&[script::create_table(self.node, table)])?;
+        table.built.status = Status::Created;
+        Ok(())
+    }
+
+    /// Starts a preview from its version's table, and gives it the preview's columns.
+    fn copy(&mut self, table: &mut Table, source: &Table, range: TimeRange) -> Result<Vec<Operation>> {
+        self.clear_name(table)?;
+        self.connection.apply(&[Operation::CloneTable { name: table.name.clone(), source: source.name.clone() }])?;
+        if source.revision != table.revision {
+            let (columns, dialect) = (self.describe(table, range)?, self.execution.engine.names().dialect);
+            let migration = Migration::for_model(&source.built.columns, &columns, &self.node.model, dialect);
+            self.connection.apply(&migration.operations(&table.name, dialect))?;
+            (table.built.columns, table.built.unfilled) = (migration.columns, migration.unfilled);
+        }
+        table.built.status = Status::Filled;
+        Ok(Vec::new())
+    }
+
+    /// A table that is replaced whole follows its query's columns, which can change with its sources'.
+    fn follow_columns(&mut self, table: &mut Table, range: TimeRange) -> Result<()> {
+        let (columns, names) = (self.describe(table, range)?, self.execution.engine.names());
+        let migration = |old: &[Column]| Migration::between(old, &columns, names.dialect, |_| true);
+        if migration(&table.built.columns).changes.is_empty() {
+            return Ok(());
+        }
+        // Without transactions an earlier attempt may have altered it already.
+        let migration = migration(&self.connection.describe(&format!("SELECT * FROM {}", names.sql(&table.name)))?);
+        let repairs = self.repairs(table, &migration.columns)?;
+        self.connection.apply(&[migration.operations(&table.name, names.dialect), repairs].concat())?;
+        (table.built.columns, table.built.unfilled) = (migration.columns, Vec::new());
+        Ok(())
+    }
+
+    /// What keeps the views over a table working when it takes these columns. It refuses to break one.
+    pub(super) fn repairs(&mut self, table: &Table, columns: &[Column]) -> Result<Vec<Operation>> {
+        let execution = self.execution;
+        let (tables, reshaped) =
+            (read(&execution.tables).clone(), [(table.name.clone(), Some(columns.to_vec()))].into());
+        // A failed statement would spoil this job's transaction, so the views are tried on another connection.
+        let mut describe = |query: &str| execution.engine.warehouse.with(|connection| connection.describe(query));
+        let (publications, names) = (read(&execution.publications), execution.engine.names());
+        let repairs =
+            dependents::repair(reshaped, &HashSet::new(), &tables, &publications, names, Some(&mut describe))?;
+        match repairs.broken.first().and_then(|id| tables.get(id)) {
+            Some(view) => {
+                Err(Error::refused(format!("its columns have changed, and the view {} needs the old ones", view.model))
+                    .with_hint("change that model to match and plan, or bring the source's column back"))
+            }
+            None => Ok(repairs.operations),
+        }
+    }
+
+    fn batch(&mut self, table: &mut Table, range: TimeRange, ranges: &RangeSet) -> Result<()> {
+        let deferred = std::cell::RefCell::new(Vec::new());
+        let outcome = self.commit(table, |job, table| {
+            let (is_new, post) = (!table.exists(), job.pre_statements(table, range)?);
+            if is_new {
+                job.create(table, range)?;
+            } else if job.node.model.kind == Kind::Full {
+                job.follow_columns(table, range)?;
+            }
+            // Nobody reads a table that was not there, so it needs no transaction to hide a write.
+            let write = if job.is_transactional() || is_new {
+                job.write_in_place(table, range, &post).map(|()| Vec::new())?
+            } else {
+                job.write_through_candidate(table, range, post, &mut deferred.borrow_mut())?
+            };
+            job.note_batch(table, ranges);
+            Ok(write)
+        });
+        let mut deferred = deferred.into_inner();
+        deferred.retain(|operation| outcome.is_ok() || matches!(operation, Operation::Drop { .. }));
+        outcome.and(self.connection.apply(&deferred))
+    }
+
+    pub(super) fn note_batch(&self, table: &mut Table, ranges: &RangeSet) {
+        let (model, dialect) = (&self.node.model, self.execution.engine.names().dialect);
+        let passed = self.task.audits.iter().map(|&index| fingerprint::of_audit(&model.audits[index], dialect));
+        let is_replaced =
+            !model.kind.is_incremental() || table.built.status != Status::Filled || table.built.start_over;
+        table.built.audited = passed.filter(|audit| is_replaced || table.built.audited.contains(audit)).collect();
+        (table.built.status, table.built.start_over) = (Status::Filled, false);
+        table.record(ranges, model.schedule.unit);
+    }
+
+    fn script(&self, table: &Table, range: TimeRange, staging: Staging) -> Result<script::Script> {
+        let target = self.execution.engine.target();
+        let mut script =
+            self.render(range, Some(table), |renderer| script::batch(renderer, self.node, table, target, staging))?;
+        if !self.is_transactional() {
+            script.stage.splice(0..0, script.scratch.iter().map(script::drop_table));
+        }
+        Ok(script)
+    }
+
+    fn audit_rows(&mut self, table: &Table, range: TimeRange, holder: &crate::ObjectName) -> Result<()> {
+        let (node, chosen) = (self.node, &self.task.audits);
+        if chosen.is_empty() {
+            return Ok(());
+        }
+        let queries = self.render(range, None, |renderer| {
+            audit::queries(renderer, node, chosen, &script::audited_rows(renderer, node, table, holder)?)
+        })?;
+        self.audit(&queries)
+    }
+
+    fn write_in_place(&mut self, table: &Table, range: TimeRange, post: &[Operation]) -> Result<()> {
+        if let Kind::Seed(file) = &self.node.model.kind {
+            let (engine, columns) = (self.execution.engine, &table.built.columns);
+            let load = &mut |rows: &[_]| {
+                engine.warehouse.interrupt.check()?;
+                self.connection.load(&table.name, columns, rows)
+            };
+            seed::read(&engine.config.root, file, columns, engine.names().dialect, load)?;
+        } else {
+            let script = self.script(table, range, Staging::WhereNeeded)?;
+            self.connection.apply(
+                &[script.stage, script.write, script.scratch.iter().map(script::drop_table).collect()].concat(),
+            )?;
+        }
+        self.connection.apply(post).map_err(|error| error.context("a post-statement failed"))?;
+        self.audit_rows(table, range, &table.name)
+    }
+
+    /// Without a transaction to hide rows in, they are tried on a copy first. Returns the write, and leaves in
+    /// `afterwards` what follows it.
+    fn write_through_candidate(
+        &mut self,
+        table: &Table,
+        range: TimeRange,
+        post: Vec<Operation>,
+        afterwards: &mut Vec<Operation>,
+    ) -> Result<Vec<Operation>> {
+        let is_audited = !self.task.audits.is_empty();
+        let script = self.script(table, range, if is_audited { Staging::Always } else { Staging::WhereNeeded })?;
+        let candidate = self.execution.engine.target().naming.scratch(&table.name, table.id, script::CANDIDATE);
+        let scratch = script.scratch.iter().chain(is_audited.then_some(&candidate));
+        *afterwards = scratch.map(script::drop_table).chain(post).collect();
+        self.connection.apply(&script.stage)?;
+        if is_audited {
+            let copy = Operation::CloneTable { name: candidate.clone(), source: table.name.clone() };
+            self.connection
+                .apply(&[vec![script::drop_table(&candidate), copy], script.write_to(&candidate)].concat())?;
+            self.audit_rows(table, range, &candidate)?;
+        }
+        Ok(script.write)
+    }
+}

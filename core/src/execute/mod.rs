@@ -1,0 +1,297 @@
+//! Carries out an intent: takes the locks, works out the stages afresh, and sends them to the warehouse.
+
+pub(crate) mod audit;
+mod batch;
+mod ledger;
+mod phase;
+pub(crate) mod switch;
+mod view;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard};
+
+pub(crate) use ledger::Ledger;
+pub(crate) use phase::stand_ins_before_switch;
+
+use crate::adapter::Operation;
+use crate::engine::Engine;
+use crate::macros::{self, Stage};
+use crate::project::model::Macros;
+use crate::sessions::lock;
+use crate::snapshot::PROD;
+use crate::source::Fragment;
+use crate::stages::catalog::Catalog;
+use crate::stages::switch::{Scene, Switch};
+use crate::stages::{Edit, Intent, Stages};
+use crate::state::{Audited, Claim, Lease, Publication, State, Table, Tables, Update};
+use crate::{Event, Observer, Result, TimeRange, Wait, render, sql};
+
+/// What a command did.
+#[derive(Clone, Debug, Default, serde::Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// How many batches wrote to the warehouse.
+    pub batches: u64,
+    /// What is due and had to be left for later.
+    pub waits: Vec<Wait>,
+}
+
+/// The work for an intent, as far as it can be known beforehand.
+pub(crate) struct Arrangement {
+    pub(crate) stages: Stages,
+    pub(crate) switch: Switch,
+    pub(crate) catalog: Option<Catalog>,
+}
+
+impl Arrangement {
+    /// Trusts the state, and asks the warehouse nothing.
+    pub(crate) fn from_state(engine: &Engine, intent: &Intent, state: &State) -> Result<Self> {
+        Self::new(engine, intent, state, None)
+    }
+
+    /// Also looks at what the warehouse holds.
+    pub(crate) fn from_warehouse(engine: &Engine, intent: &Intent, state: &State) -> Result<Self> {
+        Self::new(engine, intent, state, Some(read_catalog(engine, intent, state)?))
+    }
+
+    pub(crate) fn new(engine: &Engine, intent: &Intent, state: &State, catalog: Option<Catalog>) -> Result<Self> {
+        let target = engine.target();
+        let stages = Stages::build(intent, state, catalog.as_ref(), target)?;
+        let (layout, tables, publications) = (&stages.layout, &stages.tables, &state.publications);
+        let switch =
+            Scene { intent, layout, tables, publications, catalog: catalog.as_ref(), target }.foresee(&stages)?;
+        Ok(Self { stages, switch, catalog })
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        !self.stages.has_work() && self.switch.is_empty()
+    }
+
+    pub(crate) fn waits(&self) -> Vec<Wait> {
+        self.stages.phases().iter().flat_map(|phase| phase.waits.clone()).collect()
+    }
+}
+
+/// Lists every schema in which the intent has or will have something.
+pub(crate) fn read_catalog(engine: &Engine, intent: &Intent, state: &State) -> Result<Catalog> {
+    let (naming, mut schemas) = (engine.target().naming, BTreeSet::new());
+    for node in intent.layout(state)?.nodes.iter().filter(|node| node.model.kind.is_stored()) {
+        let known = [node.placement.table(), Some(node.snapshot.version)].map(|id| state.tables.get(&id?));
+        schemas.extend(
+            known
+                .into_iter()
+                .flatten()
+                .map(|table| &table.name)
+                .chain(&node.snapshot.view)
+                .map(|name| name.schema().clone()),
+        );
+        if known[0].is_none() {
+            schemas.insert(naming.physical_schema(node.name().schema()));
+        }
+    }
+    schemas.extend(state.published(&intent.environment.name).iter().map(|found| found.name.schema().clone()));
+    engine.warehouse.with(|connection| Catalog::read(connection, schemas))
+}
+
+/// `intend` says what to do given the state. It is asked again once the locks are held, as the state may have moved.
+pub(crate) fn execute(
+    engine: &Engine,
+    observer: &dyn Observer,
+    command: &str,
+    environment: &str,
+    mut claim: Claim,
+    intend: &dyn Fn(&State) -> Result<Intent>,
+) -> Result<Summary> {
+    let locks = engine.locks(command);
+    claim.environments.insert(environment.to_owned());
+    engine.allow_writes();
+    engine.store.upgrade()?;
+    loop {
+        let lease = locks.acquire(&claim, observer)?;
+        let mut state = engine.store.reload(&[PROD, environment])?;
+        if switch::has_orphans(&locks, &state, environment)? {
+            drop(lease);
+            switch::finish_orphans(engine, observer, &state)?;
+            continue;
+        }
+        state.publications = engine.store.load_publications()?;
+        Ledger::new(engine).catch_up(&mut state.tables, |id| !locks.are_needed() || claim.writes(id))?;
+        let intent = intend(&state)?;
+        let arrangement = Arrangement::from_warehouse(engine, &intent, &state)?;
+        let needed = arrangement.stages.claim(&arrangement.switch);
+        if locks.are_needed() && !claim.covers(&needed) {
+            claim.extend(needed);
+            continue;
+        }
+        let waits = arrangement.waits();
+        waits.iter().for_each(|wait| observer.notify(&Event::Waiting(wait.clone())));
+        if arrangement.is_idle() {
+            return Ok(Summary { batches: 0, waits });
+        }
+        let Arrangement { stages, catalog, .. } = &arrangement;
+        let execution = Execution {
+            engine,
+            observer,
+            intent: &intent,
+            stages,
+            catalog: catalog.as_ref(),
+            lease: &lease,
+            tables: RwLock::new(stages.tables.clone()),
+            audited: Mutex::new(state.audited.get(environment).cloned().unwrap_or_default()),
+            publications: RwLock::new(std::mem::take(&mut state.publications)),
+            unsaved: Mutex::default(),
+            batches: Mutex::new(0),
+        };
+        execution.run(&state)?;
+        return Ok(Summary { batches: *lock(&execution.batches), waits });
+    }
+}
+
+struct Execution<'a> {
+    engine: &'a Engine,
+    observer: &'a dyn Observer,
+    intent: &'a Intent,
+    stages: &'a Stages,
+    /// As it was before any of the work.
+    catalog: Option<&'a Catalog>,
+    lease: &'a Lease,
+    tables: RwLock<Tables>,
+    publications: RwLock<BTreeMap<String, Vec<Publication>>>,
+    audited: Mutex<Audited>,
+    /// Records that changed with nothing in the warehouse, and so are stored together when the phase ends.
+    unsaved: Mutex<Vec<Table>>,
+    batches: Mutex<u64>,
+}
+
+fn read<T>(shared: &RwLock<T>) -> RwLockReadGuard<'_, T> {
+    shared.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Execution<'_> {
+    fn run(&self, state: &State) -> Result<()> {
+        let Stages { layout, before, after, edits, .. } = self.stages;
+        let tasks = before.tasks.iter().chain(&after.tasks);
+        let batches = tasks.map(|(index, task)| task.batch_count(&layout.nodes[*index])).sum();
+        self.observer.notify(&Event::Started { batches });
+
+        self.environment_statements(&self.engine.config.before_all, Stage::BeforeAll)?;
+        self.register(state)?;
+        self.phase(before, phase::When::BeforeSwitch)?;
+        let switch = self.scene(self.catalog, |scene| self.build_switch(scene, edits))?;
+        self.commit_switch(switch)?;
+        let outcome = self.phase(after, phase::When::AfterSwitch).map_err(|error| match self.intent.header {
+            Some(_) if error.hint().is_none() => {
+                error.with_hint("the plan is in effect; `sqlweir run` computes what is left")
+            }
+            _ => error,
+        });
+        if !after.is_empty() && !outcome.as_ref().is_err_and(crate::Error::is_fatal) {
+            // A table whose source gained a column has a new shape, which its published view has to follow.
+            let mut switch = self.scene(None, |scene| self.build_switch(scene, &[]))?;
+            (switch.update.environment, switch.update.header) = (None, None);
+            self.commit_switch(switch)?;
+        }
+        outcome?;
+        self.environment_statements(&self.engine.config.after_all, Stage::AfterAll)
+    }
+
+    /// Records everything that is about to be created, and creates the schemas for it.
+    fn register(&self, state: &State) -> Result<()> {
+        let (store, stages) = (&self.engine.store, self.stages);
+        let tables = stages.registered.iter().filter_map(|id| stages.tables.get(id)).cloned().collect();
+        let mut operations =
+            store.operations(&Update { tables, schemas: stages.schemas.clone(), ..Update::default() })?;
+        let snapshots = state.environments.values().flat_map(|environment| &environment.snapshots);
+        let stored: BTreeSet<_> = snapshots.map(|snapshot| snapshot.definition).collect();
+        let new = stages.layout.nodes.iter().filter(|node| !stored.contains(&node.snapshot.definition));
+        operations
+            .extend(store.definition_operations(new.map(|node| (node.snapshot.definition, node.model.as_ref())))?);
+        if !operations.is_empty() {
+            self.lease.verify()?;
+        }
+        store.commit(&operations)?;
+        for schema in &stages.schemas {
+            let create = || {
+                self.engine.warehouse.with(|connection| connection.apply(&[Operation::CreateSchema(schema.clone())]))
+            };
+            // The first try can lose a race with another command that creates the same schema.
+            create()
+                .or_else(|_| create())
+                .map_err(|error| error.context(format!("cannot create the schema {schema}")))?;
+        }
+        Ok(())
+    }
+
+    fn scene<T>(&self, catalog: Option<&Catalog>, work: impl FnOnce(Scene<'_>) -> T) -> T {
+        let (tables, publications) = (&*read(&self.tables), &*read(&self.publications));
+        work(Scene {
+            intent: self.intent,
+            layout: &self.stages.layout,
+            tables,
+            publications,
+            catalog,
+            target: self.engine.target(),
+        })
+    }
+
+    fn build_switch(&self, scene: Scene<'_>, edits: &[(crate::digest::Digest, Edit)]) -> Result<Switch> {
+        scene.switch(edits, Some(&mut |query| self.engine.warehouse.with(|connection| connection.describe(query))))
+    }
+
+    fn commit_switch(&self, switch: Switch) -> Result<()> {
+        if switch.is_empty() {
+            return Ok(());
+        }
+        let (environment, update) = (&self.stages.layout.environment, switch.update.clone());
+        switch.warnings.iter().for_each(|warning| self.observer.notify(&Event::Warning(warning.clone())));
+        switch::commit(self.engine, self.lease, environment, switch)?;
+        if update.environment.is_some() {
+            self.observer.notify(&Event::Switched { environment: environment.clone() });
+        }
+        update.tables.into_iter().for_each(|table| self.remember(table));
+        self.tables.write().unwrap_or_else(PoisonError::into_inner).retain(|id, _| !update.dropped_tables.contains(id));
+        self.publications.write().unwrap_or_else(PoisonError::into_inner).extend(update.publications);
+        Ok(())
+    }
+
+    fn remember(&self, table: Table) {
+        self.tables.write().unwrap_or_else(PoisonError::into_inner).insert(table.id, table);
+    }
+
+    /// Runs `before_all` or `after_all`, in which a model's name means its table in this environment.
+    fn environment_statements(&self, fragments: &[Fragment], stage: Stage) -> Result<()> {
+        if fragments.is_empty() {
+            return Ok(());
+        }
+        let (layout, names, now) = (&self.stages.layout, self.engine.names(), self.engine.now);
+        let published = layout.nodes.iter().filter_map(|node| node.snapshot.view.as_ref());
+        let schemas: BTreeSet<_> = published.clone().map(|view| view.schema().to_string()).collect();
+        let macros = Macros { variables: self.engine.config.variables.clone(), ..Macros::default() };
+        let limits = &self.intent.limits;
+        let context = macros::Context {
+            stage,
+            range: TimeRange::new(limits.start.unwrap_or_default(), limits.end.unwrap_or(now)),
+            execution_time: now,
+            environment: Some(&layout.environment),
+            schemas: &Vec::from_iter(schemas),
+            views: &published.map(ToString::to_string).collect::<Vec<_>>(),
+            ..macros::Context::loading(names, &macros)
+        };
+        for fragment in fragments {
+            let text =
+                sql::splice(&sql::mend(&macros::expand(fragment, &context)?.sql, names.dialect), names, &mut |name| {
+                    let table =
+                        layout.node(name).and_then(|node| read(&self.tables).get(&node.placement.table()?).cloned());
+                    Ok(table.map(|table| sql::Relation::Object(table.name)))
+                })?;
+            let statements = render::split_statements(&text, names.dialect);
+            // The line itself is left out of the error: it may hold a secret from the environment.
+            let location = crate::Location { text: None, ..fragment.start() };
+            self.engine
+                .warehouse
+                .with(|connection| connection.apply(&statements))
+                .map_err(|error| error.at(location))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,189 @@
+//! Runs one phase's tasks in dependency order.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use super::{Execution, Ledger, audit, read};
+use crate::adapter::{self, Connection};
+use crate::graph::{self, Outcome};
+use crate::macros::Stage;
+use crate::project::model::Kind;
+use crate::render::{self, Renderer, StandIn};
+use crate::sessions::lock;
+use crate::snapshot::{Node, Placement};
+use crate::sql::{Names, Relation};
+use crate::stages::{Phase, Stages, Task};
+use crate::state::{Table, Update};
+use crate::{Action, Error, Event, Result, TimeRange};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum When {
+    BeforeSwitch,
+    AfterSwitch,
+}
+
+/// Until the switch, prod's tables and views are as they were. Work that is done before it reads these in their place:
+/// a table as it will be once migrated, or with `None` a view's new query.
+pub(crate) fn stand_ins_before_switch(stages: &Stages, names: Names<'_>) -> BTreeMap<usize, Option<String>> {
+    let migrations = stages.migrations();
+    let stand_ins = stages.layout.nodes.iter().enumerate().filter_map(|(index, node)| {
+        let table = stages.table(node)?;
+        if stages.outdated_views[index] {
+            return Some((index, None));
+        }
+        let migration = migrations.get(&table.id).filter(|migration| !migration.changes.is_empty())?;
+        Some((index, Some(migration.preview(&names.sql(&table.name), names.dialect))))
+    });
+    stand_ins.collect()
+}
+
+/// One task, on its connection.
+pub(super) struct Job<'a> {
+    pub(super) execution: &'a Execution<'a>,
+    pub(super) connection: &'a mut dyn Connection,
+    pub(super) index: usize,
+    pub(super) node: &'a Node,
+    pub(super) task: &'a Task,
+    stand_ins: &'a BTreeMap<usize, Option<String>>,
+}
+
+impl Execution<'_> {
+    pub(super) fn phase(&self, phase: &Phase, when: When) -> Result<()> {
+        if phase.is_empty() {
+            return Ok(());
+        }
+        let stand_ins = match when {
+            When::BeforeSwitch => stand_ins_before_switch(self.stages, self.engine.names()),
+            When::AfterSwitch => BTreeMap::new(),
+        };
+        let written: Vec<_> = phase.tables().filter_map(|id| read(&self.tables).get(&id).cloned()).collect();
+        Ledger::new(self.engine).open(&written)?;
+        let audited = lock(&self.audited).clone();
+
+        let job = |index: usize, work: &dyn Fn(&mut Job<'_>) -> Result<()>| match phase.tasks.get(&index) {
+            Some(task) => self.job(index, task, &stand_ins, work),
+            None => Ok(()),
+        };
+        let mut outcomes = graph::walk(&phase.order, self.engine.workers, |index| job(index, &|job| job.run()));
+        for (&index, _) in phase.tasks.iter().filter(|(index, _)| outcomes[**index] == Outcome::Skipped) {
+            self.observer.notify(&Event::Skipped { model: self.stages.layout.nodes[index].name().clone() });
+        }
+        let is_done = |index: usize| outcomes[index] == Outcome::Done;
+        let can_audit = |(index, task): &(&usize, &Task)| {
+            let audits = task.late_audits.iter().map(|&audit| &self.stages.layout.nodes[**index].model.audits[audit]);
+            let mut read = audits.flat_map(|audit| &audit.reads).filter_map(|name| self.stages.layout.position(name));
+            !task.late_audits.is_empty() && is_done(**index) && read.all(is_done)
+        };
+        let late: Vec<_> = phase.tasks.iter().filter(can_audit).map(|(index, _)| *index).collect();
+        let late =
+            graph::each(&late, self.engine.workers, |&index| job(index, &|job| job.recheck(&job.task.late_audits)));
+
+        let audited = Some(lock(&self.audited).clone()).filter(|now| *now != audited);
+        let update = Update {
+            tables: std::mem::take(&mut lock(&self.unsaved)),
+            audited: audited.map(|audited| (self.stages.layout.environment.clone(), audited)),
+            ..Update::default()
+        };
+        let saved = if update == Update::default() {
+            Ok(())
+        } else {
+            self.lease.verify().and_then(|()| self.engine.store.write(&update))
+        };
+        outcomes.extend([late, saved].into_iter().filter_map(Result::err).map(Outcome::Failed));
+        graph::failures(outcomes)
+    }
+
+    fn job(
+        &self,
+        index: usize,
+        task: &Task,
+        stand_ins: &BTreeMap<usize, Option<String>>,
+        work: &dyn Fn(&mut Job<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (layout, node) = (&self.stages.layout, &self.stages.layout.nodes[index]);
+        let outcome = self.engine.warehouse.with(|connection| {
+            let (environment, session_properties) = (layout.environment.clone(), node.model.session_properties.clone());
+            connection.set_task(&adapter::Task {
+                environment: environment.clone(),
+                model: Some(node.name().clone()),
+                session_properties,
+            })?;
+            let outcome = work(&mut Job { execution: self, connection, index, node, task, stand_ins });
+            outcome.and(connection.set_task(&adapter::Task { environment, ..adapter::Task::default() }))
+        });
+        outcome.map_err(|error| {
+            if error.kind() == crate::ErrorKind::Cancelled {
+                return error;
+            }
+            self.observer.notify(&Event::Failed { model: node.name().clone() });
+            error.context(node.name())
+        })
+    }
+}
+
+impl Job<'_> {
+    fn run(&mut self) -> Result<()> {
+        if let Some(id) = self.task.table {
+            let table = read(&self.execution.tables).get(&id.id()).cloned();
+            let table = table.ok_or_else(|| Error::state("its table has no record"))?;
+            match &self.node.model.kind {
+                Kind::View(options) => self.view(table, options)?,
+                _ => self.table(table)?,
+            }
+        }
+        self.recheck(&self.task.rechecks)?;
+        if self.node.placement == Placement::Unstored {
+            lock(&self.execution.audited).insert(self.node.name().clone(), self.execution.engine.now);
+        }
+        Ok(())
+    }
+
+    /// Lends a renderer for a range. `own` is the model's record as this job has it, which others cannot see yet.
+    pub(super) fn render<T>(
+        &self,
+        range: TimeRange,
+        own: Option<&Table>,
+        work: impl FnOnce(&Renderer<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let (engine, tables) = (self.execution.engine, read(&self.execution.tables));
+        // A model that reads itself sees nothing before its table exists, or when it starts over.
+        let blank = own.filter(|table| self.node.model.reads_itself && (!table.exists() || table.built.start_over));
+        let stand_in = |index: usize, _: &Node| match (blank, self.stand_ins.get(&index)) {
+            (Some(table), _) if index == self.index => {
+                Some(StandIn::Query(render::without_rows(&table.built.columns, engine.names().dialect)))
+            }
+            (_, stand_in) => Some(stand_in?.clone().map_or(StandIn::Inline, StandIn::Query)),
+        };
+        let renderer = Renderer::new(engine.names(), &self.execution.stages.layout, &tables, engine.now);
+        work(&renderer.at(range, engine.now).with_stand_ins(&stand_in))
+    }
+
+    /// Runs audits over all of the model's rows.
+    fn recheck(&mut self, audits: &[usize]) -> Result<()> {
+        if audits.is_empty() {
+            return Ok(());
+        }
+        let (node, now) = (self.node, self.execution.engine.now);
+        let held = node.placement.table().and_then(|id| read(&self.execution.tables).get(&id)?.built.ledger.hull());
+        let queries = self.render(held.unwrap_or(TimeRange::new(node.snapshot.start, now)), None, |renderer| {
+            let rows = renderer.relation(self.index, Stage::Auditing)?.unwrap_or(Relation::Object(node.name().clone()));
+            audit::queries(renderer, node, audits, &rows)
+        })?;
+        self.audit(&queries)
+    }
+
+    /// Fails if a blocking audit does, and warns of the others.
+    pub(super) fn audit(&mut self, queries: &[audit::Query<'_>]) -> Result<()> {
+        let (blocking, warnings) = audit::run_all(self.connection, queries)?;
+        warnings
+            .into_iter()
+            .for_each(|warning| self.execution.observer.notify(&Event::Warning(warning.context(self.node.name()))));
+        Error::check(blocking)
+    }
+
+    pub(super) fn report(&mut self, action: Action, range: Option<TimeRange>, began: Instant) {
+        *lock(&self.execution.batches) += u64::from(!matches!(action, Action::KeepView | Action::Record));
+        let (model, bytes) = (self.node.name().clone(), self.connection.take_bytes_processed());
+        self.execution.observer.notify(&Event::Batch { model, action, range, elapsed: began.elapsed(), bytes });
+    }
+}

@@ -1,0 +1,90 @@
+//! Evaluates a view model, as the view strategy decides.
+
+use std::time::Instant;
+
+use super::audit;
+use super::phase::Job;
+use crate::project::model::ViewOptions;
+use crate::sql::{self, Relation};
+use crate::stages::view_strategy::{self, Action, Situation};
+use crate::state::{Table, ViewRecord};
+use crate::{Result, TimeRange};
+
+impl Job<'_> {
+    pub(super) fn view(&mut self, mut table: Table, options: &ViewOptions) -> Result<()> {
+        let (node, task, began) = (self.node, self.task, Instant::now());
+        let Some(range) = task.whole.filter(|_| !task.pretend) else {
+            table.record(&task.ranges, node.model.schedule.unit);
+            self.save_later(table);
+            return Ok(());
+        };
+        let record = self.render(range, None, |renderer| renderer.view(node))?;
+        let decide = |situation| view_strategy::decide(situation, options, &self.execution.engine.capabilities);
+        let action = decide(self.situation(&table, &record, range)?);
+        let statements = &node.model.statements;
+        if action == Action::Leave && statements.pre.is_empty() && statements.post.is_empty() {
+            self.audit_query(&record)?;
+            self.note_batch(&mut table, &task.ranges);
+            self.save_later(table);
+        } else {
+            self.commit(&mut table, |job, table| {
+                let post = job.pre_statements(table, range)?;
+                // The query is audited before it becomes the view, so readers never see one that fails.
+                job.audit_query(&record)?;
+                if action != Action::Leave {
+                    job.create_view(table, &record)?;
+                }
+                job.connection.apply(&post).map_err(|error| error.context("a post-statement failed"))?;
+                job.note_batch(table, &task.ranges);
+                Ok(Vec::new())
+            })?;
+        }
+        self.report(
+            if action == Action::Leave { crate::Action::KeepView } else { crate::Action::CreateView },
+            None,
+            began,
+        );
+        Ok(())
+    }
+
+    fn situation(&mut self, table: &Table, record: &ViewRecord, range: TimeRange) -> Result<Situation> {
+        let Some(old) = table.built.view.as_ref().filter(|_| table.exists()) else { return Ok(Situation::Missing) };
+        let is_changed = (&old.query, old.signature) != (&record.query, record.signature)
+            || (self.may_drift(record) && self.describe(table, range)? != table.built.columns);
+        Ok(match () {
+            () if is_changed => Situation::Changed,
+            () if table.built.ledger.is_empty() => Situation::FirstInsert,
+            () => Situation::Routine,
+        })
+    }
+
+    /// Whether the same query can give other columns later. One that needs its pre-statements is not asked.
+    fn may_drift(&self, record: &ViewRecord) -> bool {
+        self.node.model.statements.pre.is_empty() && sql::has_star(&record.query, self.execution.engine.names().dialect)
+    }
+
+    fn audit_query(&mut self, record: &ViewRecord) -> Result<()> {
+        let (node, chosen, rows) = (self.node, &self.task.audits, Relation::Query(record.query.clone()));
+        let queries = self.render(record.range, None, |renderer| audit::queries(renderer, node, chosen, &rows))?;
+        self.audit(&queries)
+    }
+
+    fn create_view(&mut self, table: &mut Table, record: &ViewRecord) -> Result<()> {
+        let mut operations = vec![record.operation(table)];
+        let is_same = table.built.view.as_ref().is_some_and(|old| old.signature == record.signature);
+        if !table.exists() {
+            self.clear_name(table)?;
+            if table.built.columns.is_empty() {
+                table.built.columns = self.describe(table, record.range)?;
+            }
+        } else if !is_same || self.may_drift(record) {
+            let columns = self.describe(table, record.range)?;
+            if columns != table.built.columns {
+                operations.extend(self.repairs(table, &columns)?);
+                table.built.columns = columns;
+            }
+        }
+        table.built.view = Some(record.clone());
+        self.connection.apply(&operations)
+    }
+}

@@ -1,0 +1,280 @@
+//! Removes expired environments, and the tables that nothing reaches. It drops only what the state says sqlweir made.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use crate::adapter::{ObjectKind, Operation};
+use crate::digest::Digest;
+use crate::engine::Engine;
+use crate::execute::{Ledger, switch};
+use crate::script::SCRATCH_PURPOSES;
+use crate::snapshot::PROD;
+use crate::stages::catalog::Catalog;
+use crate::stages::dependents;
+use crate::state::{Built, Claim, Collection, Header, Locks, State, Table, Update};
+use crate::{Error, Event, ObjectName, Observer, Result, SchemaName, Timestamp};
+
+/// Which of the tables that nothing uses are dropped.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Sweep {
+    /// Only the previews of environments that are gone.
+    Previews,
+    /// Also those that have not been used for the snapshot TTL.
+    Expired,
+    All,
+}
+
+pub(crate) struct Janitor<'a> {
+    engine: &'a Engine,
+    observer: &'a dyn Observer,
+    locks: Locks<'a>,
+    /// A failure to drop one thing does not keep the others from being dropped.
+    failures: Vec<Error>,
+    /// Records are deleted even where their objects could not be dropped.
+    forgets: bool,
+}
+
+fn has_expired(engine: &Engine, table: &Table) -> bool {
+    Timestamp::parse_expiry(&engine.config.snapshot_ttl, table.used_at).is_ok_and(|expiry| expiry <= engine.now)
+}
+
+fn is_removable(engine: &Engine, header: &Header) -> bool {
+    header.has_expired(engine.now) && !engine.config.pinned_environments.contains(&header.name)
+}
+
+/// Whether there may be anything to do, going by a state that has only prod's record.
+pub(crate) fn is_due(engine: &Engine, state: &State) -> bool {
+    let live: HashSet<_> =
+        state.prod().iter().flat_map(|prod| &prod.snapshots).map(|snapshot| snapshot.version).collect();
+    state.existing().any(|header| is_removable(engine, header))
+        || state.tables.values().any(|table| !live.contains(&table.id) && has_expired(engine, table))
+}
+
+impl<'a> Janitor<'a> {
+    pub(crate) fn new(engine: &'a Engine, observer: &'a dyn Observer, forgets: bool) -> Self {
+        engine.allow_writes();
+        Self { engine, observer, locks: engine.locks("janitor"), failures: Vec::new(), forgets }
+    }
+
+    /// Cleans up, leaving alone whatever a running command holds. Returns what could not be dropped.
+    pub(crate) fn clean(mut self, only: Option<&str>, sweep: Sweep) -> Result<Vec<Error>> {
+        let state = self.engine.store.load(&[])?;
+        if !state.initialized {
+            return Ok(Vec::new());
+        }
+        if switch::has_orphans(&self.locks, &state, "")? {
+            switch::finish_orphans(self.engine, self.observer, &state)?;
+        }
+        let chosen = |header: &&Header| only.map_or(is_removable(self.engine, header), |name| name == header.name);
+        for name in state.existing().filter(chosen).map(|header| header.name.clone()).collect::<Vec<_>>() {
+            let claim = Claim::environment(&name);
+            let lease = match only {
+                Some(_) => Some(self.locks.acquire(&claim, self.observer)?),
+                None => self.locks.try_acquire(&claim)?,
+            };
+            let state = self.engine.store.reload(&[&name])?;
+            if lease.is_some()
+                && state.existing().any(|header| header.name == name && header.has_expired(self.engine.now))
+            {
+                self.remove_environment(&state, &name)?;
+            }
+        }
+        self.sweep(sweep)?;
+        Ok(self.failures)
+    }
+
+    /// Removes every environment, prod too, then every table and the state itself.
+    pub(crate) fn destroy(mut self) -> Result<()> {
+        let store = &self.engine.store;
+        let state = store.load(&[])?;
+        if !state.initialized {
+            return Ok(());
+        }
+        switch::finish_orphans(self.engine, self.observer, &state)?;
+        let environments = state.headers.keys().cloned().chain([PROD.to_owned()]).collect();
+        let everything = Claim { environments, altered: state.tables.keys().copied().collect(), ..Claim::default() };
+        let lease = self.locks.acquire(&everything, self.observer)?;
+        let state = self.load_all()?;
+        for header in state.existing() {
+            self.remove_environment(&state, &header.name)?;
+        }
+        self.drop_tables(&state, &state.tables.keys().copied().collect())?;
+        Error::check(std::mem::take(&mut self.failures))?;
+
+        let ledger = Ledger::new(self.engine);
+        let catalogs: BTreeSet<_> = state.schemas.iter().map(SchemaName::catalog).chain([None]).collect();
+        let commits = catalogs.into_iter().map(|catalog| ledger.commits(catalog).unwrap_or_else(|| store.documents()));
+        let commits: Vec<_> = commits.map(|documents| documents.table(Collection::Commits)).collect();
+        self.drop_objects(commits.iter().map(|name| (name, ObjectKind::Table)))?;
+        self.drop_empty_schemas(&state, state.schemas.clone())?;
+        drop(lease);
+        store.destroy()?;
+        for (sessions, schemas) in [
+            (&store.sessions, BTreeSet::from([store.documents().schema])),
+            (&self.engine.warehouse, commits.iter().map(|name| name.schema().clone()).collect()),
+        ] {
+            sessions.with(|connection| {
+                let empty = Catalog::read(connection, schemas)?.empty_schemas();
+                connection.apply(&empty.into_iter().map(Operation::DropSchema).collect::<Vec<_>>())
+            })?;
+        }
+        Error::check(self.failures)
+    }
+
+    fn load_all(&self) -> Result<State> {
+        let store = &self.engine.store;
+        let known = store.reload(&[])?;
+        let state = store.reload(&known.existing().map(|header| header.name.as_str()).collect::<Vec<_>>())?;
+        // One that was created between the two reads would seem to use nothing.
+        if state.existing().all(|header| state.environments.contains_key(&header.name)) {
+            Ok(state)
+        } else {
+            self.load_all()
+        }
+    }
+
+    /// Drops those of the objects that exist as the kind that sqlweir made. Returns the ones that are still there.
+    fn drop_objects<'n>(
+        &mut self,
+        objects: impl Iterator<Item = (&'n ObjectName, ObjectKind)> + Clone,
+    ) -> Result<HashSet<ObjectName>> {
+        let (warehouse, mut kept) = (&self.engine.warehouse, HashSet::new());
+        let schemas = objects.clone().map(|(name, _)| name.schema().clone()).collect();
+        let catalog = warehouse.with(|connection| Catalog::read(connection, schemas))?;
+        for (name, kind) in objects.filter(|(name, kind)| catalog.kind(name) == Some(*kind)) {
+            match warehouse.retrying(|connection| connection.apply(&[Operation::Drop { name: name.clone(), kind }])) {
+                Ok(()) => self.observer.notify(&Event::Dropped { name: name.clone() }),
+                Err(error) if error.is_fatal() => return Err(error),
+                Err(error) => {
+                    self.failures.push(error.context(format!("cannot drop {name}")));
+                    kept.extend((!self.forgets).then(|| name.clone()));
+                }
+            }
+        }
+        Ok(kept)
+    }
+
+    fn remove_environment(&mut self, state: &State, name: &str) -> Result<()> {
+        let views = state.published(name).iter().filter(|publication| publication.is_view());
+        let kept = self.drop_objects(views.clone().map(|publication| (&publication.name, ObjectKind::View)))?;
+        self.drop_empty_schemas(state, views.clone().map(|publication| publication.name.schema().clone()).collect())?;
+        let left: Vec<_> = views.filter(|publication| kept.contains(&publication.name)).cloned().collect();
+        let header = state.headers.get(name).map(|header| Header { removed: left.is_empty(), ..header.clone() });
+        let (publications, audited) = (Some((name.to_owned(), left)), Some((name.to_owned(), Default::default())));
+        self.engine.store.write(&Update { header, publications, audited, ..Update::default() })?;
+        if kept.is_empty() {
+            self.observer.notify(&Event::EnvironmentRemoved { environment: name.to_owned() });
+        }
+        Ok(())
+    }
+
+    /// A schema goes only if sqlweir created it and nothing at all is left in it.
+    fn drop_empty_schemas(&self, state: &State, mut schemas: BTreeSet<SchemaName>) -> Result<()> {
+        schemas.retain(|schema| state.schemas.contains(schema));
+        let mut dropped_schemas =
+            self.engine.warehouse.with(|connection| Catalog::read(connection, schemas))?.empty_schemas();
+        // It can hold things that the catalog does not list, such as functions. Then the warehouse refuses, and it stays.
+        dropped_schemas.retain(|schema| {
+            self.engine.warehouse.with(|connection| connection.apply(&[Operation::DropSchema(schema.clone())])).is_ok()
+        });
+        self.engine.store.write(&Update { dropped_schemas, ..Update::default() })
+    }
+
+    fn sweep(&mut self, sweep: Sweep) -> Result<()> {
+        let busy = self.locks.busy()?;
+        let mut state = self.load_all()?;
+        let (mut doomed, mut in_use) = self.survey(&state, sweep, &busy);
+        if doomed.is_empty() && in_use.is_empty() {
+            return Ok(());
+        }
+        let claim = Claim { altered: doomed.clone(), written: in_use.clone(), ..Claim::default() };
+        let Some(_lease) = self.locks.try_acquire(&claim)? else { return Ok(()) };
+        if self.locks.are_needed() {
+            // What was taken up again before the lock was held is spared, with all that it reads.
+            state = self.load_all()?;
+            let mut spared = Claim::default();
+            spared.read.extend(state.tables.keys().filter(|id| !doomed.contains(id) && !in_use.contains(id)));
+            (doomed, in_use) = self.survey(&state, sweep, &spared);
+        }
+        Ledger::new(self.engine).catch_up(&mut state.tables, |id| claim.writes(id))?;
+        // Noting that they are in use spares later runs this survey for another TTL.
+        let seen = |table: &Table| Table { used_at: self.engine.now, sequence: table.sequence + 1, ..table.clone() };
+        let tables = in_use.iter().filter_map(|id| state.tables.get(id)).map(seen).collect();
+        self.engine.store.write(&Update { tables, ..Update::default() })?;
+        self.drop_tables(&state, &doomed)
+    }
+
+    /// The tables to drop, and those that are past their TTL but still in use outside prod.
+    fn survey(&self, state: &State, sweep: Sweep, busy: &Claim) -> (BTreeSet<Digest>, BTreeSet<Digest>) {
+        let mut versions: HashMap<Digest, Vec<(&str, Digest)>> = HashMap::new();
+        for environment in state.environments.values() {
+            for snapshot in &environment.snapshots {
+                versions.entry(snapshot.version).or_default().push((&environment.name, snapshot.revision));
+            }
+        }
+        let targets: HashSet<_> =
+            state.publications.values().flatten().map(|publication| &publication.target).collect();
+        let is_wanted = |table: &Table| match &table.preview {
+            None => versions.contains_key(&table.id),
+            Some(preview) => versions
+                .get(&preview.version)
+                .is_some_and(|users| users.contains(&(&preview.environment, table.revision))),
+        };
+        let is_young = |table: &Table| match (sweep, &table.preview) {
+            (Sweep::All, _) => false,
+            (_, Some(preview)) if state.headers.get(&preview.environment).is_some_and(|header| header.removed) => false,
+            (Sweep::Previews, _) => true,
+            (Sweep::Expired, _) => !has_expired(self.engine, table),
+        };
+        let is_kept = |table: &&Table| {
+            is_wanted(table) || targets.contains(&table.name) || is_young(table) || busy.uses(&table.id)
+        };
+        let mut kept: HashSet<_> = state.tables.values().filter(is_kept).map(|table| &table.name).collect();
+        for view in dependents::in_dependency_order(&state.tables).into_iter().rev() {
+            if kept.contains(&view.name) {
+                kept.extend(view.built.view.iter().flat_map(|view| &view.reads));
+            }
+        }
+        let (kept, doomed): (Vec<_>, Vec<_>) = state.tables.values().partition(|table| kept.contains(&table.name));
+        let in_prod =
+            |table: &Table| versions.get(&table.id).is_some_and(|users| users.iter().any(|user| user.0 == PROD));
+        let overdue = kept
+            .into_iter()
+            .filter(|table| has_expired(self.engine, table) && !in_prod(table) && !busy.uses(&table.id));
+        (doomed.iter().map(|table| table.id).collect(), overdue.map(|table| table.id).collect())
+    }
+
+    fn drop_tables(&mut self, state: &State, doomed: &BTreeSet<Digest>) -> Result<()> {
+        let (engine, naming) = (self.engine, self.engine.target().naming);
+        let views = dependents::in_dependency_order(&state.tables).into_iter().rev();
+        let others = state.tables.values().filter(|table| !table.exists() || table.built.view.is_none());
+        let tables: Vec<_> = views.chain(others).filter(|table| doomed.contains(&table.id)).collect();
+        if tables.is_empty() {
+            return Ok(());
+        }
+        // Their ledgers go first, so that a crash cannot leave one that describes a table which is gone.
+        let emptied =
+            |table: &&Table| Table { built: Built::default(), sequence: table.sequence + 1, ..(*table).clone() };
+        engine.store.write(&Update { tables: tables.iter().map(emptied).collect(), ..Update::default() })?;
+        let scratch = tables
+            .iter()
+            .flat_map(|table| SCRATCH_PURPOSES.map(|purpose| naming.scratch(&table.name, table.id, purpose)));
+        let scratch: Vec<_> = scratch.collect();
+        let objects = tables.iter().map(|table| (&table.name, table.kind));
+        let kept = self.drop_objects(objects.chain(scratch.iter().map(|name| (name, ObjectKind::Table))))?;
+
+        let (left, gone): (Vec<&Table>, Vec<&Table>) = tables.into_iter().partition(|table| kept.contains(&table.name));
+        for (commits, tables) in Ledger::new(engine).grouped(gone.iter().copied()) {
+            let deletes = commits.delete(Collection::Commits, &tables.iter().map(|table| table.id).collect::<Vec<_>>());
+            engine.warehouse.retrying(|connection| match commits.missing(connection, &[Collection::Commits])?[..] {
+                [] => connection.apply(&deletes),
+                _ => Ok(()),
+            })?;
+        }
+        let tables = left.into_iter().map(|table| Table { sequence: table.sequence + 2, ..table.clone() }).collect();
+        engine.store.write(&Update {
+            tables,
+            dropped_tables: gone.iter().map(|table| table.id).collect(),
+            ..Update::default()
+        })
+    }
+}

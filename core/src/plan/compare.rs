@@ -1,0 +1,209 @@
+//! How each model's data differs from what it is in some environment.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::Category;
+use crate::adapter::{Column, Dialect};
+use crate::analysis::{self, Effect, Impact, Upstream};
+use crate::macros;
+use crate::project::model::{Kind, Model};
+use crate::snapshot::{self, Definitions, Environment, Snapshot, fingerprint};
+use crate::sql::{self, Names, types};
+use crate::state::Tables;
+use crate::{ObjectName, Result, Timestamp};
+
+const UNCHANGED: Impact = Impact { effect: Effect::None, cause: None };
+const ANYTHING: Impact = Impact { effect: Effect::Rows, cause: None };
+
+/// An environment to compare with, and the differences found so far. Models are added parents first.
+pub(super) struct Baseline<'a> {
+    snapshots: HashMap<&'a ObjectName, &'a Snapshot>,
+    definitions: &'a Definitions,
+    tables: &'a Tables,
+    names: Names<'a>,
+    now: Timestamp,
+    impacts: HashMap<ObjectName, Impact>,
+}
+
+impl<'a> Baseline<'a> {
+    pub(super) fn new(
+        environment: Option<&'a Environment>,
+        definitions: &'a Definitions,
+        tables: &'a Tables,
+        names: Names<'a>,
+        now: Timestamp,
+    ) -> Self {
+        Self { snapshots: snapshot::by_name(environment), definitions, tables, names, now, impacts: HashMap::new() }
+    }
+
+    pub(super) fn snapshot(&self, name: &ObjectName) -> Option<&'a Snapshot> {
+        self.snapshots.get(name).copied()
+    }
+
+    pub(super) fn model(&self, name: &ObjectName) -> Option<&'a Model> {
+        self.definitions.get(&self.snapshot(name)?.definition).map(AsRef::as_ref)
+    }
+
+    pub(super) fn impact(&self, name: &ObjectName) -> &Impact {
+        self.impacts.get(name).unwrap_or(&UNCHANGED)
+    }
+
+    pub(super) fn is_affected(&self, name: &ObjectName) -> bool {
+        self.impact(name).effect != Effect::None
+    }
+
+    /// The environment's snapshot of the model, if its table has the data that the new one asks for.
+    pub(super) fn equivalent(&self, new: &Snapshot) -> Option<&'a Snapshot> {
+        self.snapshot(&new.name).filter(|old| old.data == new.data && !self.is_affected(&new.name))
+    }
+
+    /// Compares a model. A category that the user chose overrides what the analysis finds.
+    pub(super) fn add(&mut self, model: &Model, new: &Snapshot, chosen: Option<Category>) -> Result<()> {
+        let mut impact = match self.snapshot(&model.name) {
+            None if model.kind == Kind::External => UNCHANGED,
+            None => ANYTHING,
+            Some(old) if old.id == new.id => UNCHANGED,
+            Some(old) => {
+                let before = snapshot::definition(self.definitions, old)?;
+                let is_edited = old.data != new.data;
+                let impact = self.compare(before, model, is_edited)?;
+                // A table that is built anew with more history has more rows.
+                let starts_earlier = || before.schedule.start != model.schedule.start && self.starts_before(model, old);
+                let is_rebuilt = is_edited || impact.effect != Effect::None;
+                if is_rebuilt && starts_earlier() { Impact { effect: Effect::Rows, ..impact } } else { impact }
+            }
+        };
+        match (chosen, &mut impact.effect) {
+            (Some(Category::Breaking), effect) => *effect = Effect::Rows,
+            (Some(Category::NonBreaking), Effect::Columns { changed, .. }) => changed.clear(),
+            (Some(Category::NonBreaking), effect) if self.changed_parent(model).is_none() => *effect = Effect::None,
+            _ => {}
+        }
+        self.impacts.extend((impact != UNCHANGED).then(|| (model.name.clone(), impact)));
+        Ok(())
+    }
+
+    fn starts_before(&self, model: &Model, old: &Snapshot) -> bool {
+        let start = model.schedule.start.as_deref().and_then(|start| Timestamp::parse(start, self.now).ok());
+        start.is_some_and(|start| start < old.start)
+    }
+
+    fn changed_parent<'m>(&self, model: &'m Model) -> Option<&'m ObjectName> {
+        model.reads.iter().find(|name| self.is_affected(name))
+    }
+
+    fn compare(&self, old: &Model, new: &Model, is_edited: bool) -> Result<Impact> {
+        let (dialect, parent) = (self.names.dialect, self.changed_parent(new));
+        if !is_edited && parent.is_none() {
+            return Ok(UNCHANGED);
+        }
+        let anything = Impact { effect: Effect::Rows, cause: parent.map(|name| (name.clone(), None)) };
+        if fingerprint::frame(old, dialect) != fingerprint::frame(new, dialect) || self.statements_may_differ(old, new)
+        {
+            return Ok(anything);
+        }
+        let declared = compare_columns(&old.columns, &new.columns, dialect);
+        let (Some(before), Some(after)) = (&old.query, &new.query) else {
+            return Ok(match new.kind {
+                Kind::External if old.columns.is_empty() || new.columns.is_empty() => UNCHANGED,
+                Kind::External => Impact { effect: declared, cause: None },
+                _ => anything,
+            });
+        };
+        let expand = |model: &Model, query| macros::expand(query, &macros::Context::loading(self.names, &model.macros));
+        // An old definition that no longer expands is simply one about which nothing can be proved.
+        let (Ok(before), after) = (expand(old, before), expand(new, after)?) else { return Ok(anything) };
+        let named: BTreeSet<_> = sql::references(&after.sql, self.names).into_iter().map(|found| found.name).collect();
+        let is_read_unseen = new.reads.iter().any(|name| self.is_affected(name) && !named.contains(name));
+        if before.varies || after.varies || is_read_unseen {
+            return Ok(anything);
+        }
+        let impact = analysis::impact(&before.sql, &after.sql, self.names, &|name| self.upstream(name, new));
+        let effect = combine(impact.effect, declared);
+        let effect = if survives_kind(&effect, new, dialect) { effect } else { Effect::Rows };
+        Ok(Impact { cause: impact.cause.or(anything.cause.filter(|_| !is_edited && effect != Effect::None)), effect })
+    }
+
+    fn upstream(&self, name: &ObjectName, reader: &Model) -> Option<Upstream<'_>> {
+        if *name == reader.name || !(self.snapshots.contains_key(name) || self.impacts.contains_key(name)) {
+            return None;
+        }
+        let stored = self
+            .snapshot(name)
+            .and_then(|old| self.tables.get(&old.version).filter(|table| table.revision == old.revision));
+        let columns = stored.map(|table| table.built.columns.as_slice()).filter(|columns| !columns.is_empty());
+        Some(Upstream { effect: &self.impact(name).effect, columns })
+    }
+
+    /// Statements and merge clauses are not analysed, so all that they could read has to be the same.
+    fn statements_may_differ(&self, old: &Model, new: &Model) -> bool {
+        let clauses = match &new.kind {
+            Kind::UniqueKey(unique) => vec![&unique.when_matched, &unique.merge_filter],
+            _ => Vec::new(),
+        };
+        let fragments: Vec<_> =
+            new.statements.pre.iter().chain(&new.statements.post).chain(clauses.into_iter().flatten()).collect();
+        if fragments.is_empty() {
+            return false;
+        }
+        let has_star = fragments.iter().any(|fragment| sql::has_star(&fragment.text, self.names.dialect));
+        let is_harmless = |effect: &Effect| *effect == Effect::None || (only_adds(effect) && !has_star);
+        let used = |model: &Model| {
+            let used = macros::used(fragments.iter().copied(), &model.macros, self.names.dialect);
+            fingerprint::of_macros(&used, self.names.dialect)
+        };
+        used(old) != used(new) || !new.reads.iter().all(|name| is_harmless(&self.impact(name).effect))
+    }
+}
+
+pub(super) fn only_adds(effect: &Effect) -> bool {
+    matches!(effect, Effect::Columns { changed, added, removed } if changed.is_empty() && removed.is_empty() && !added.is_empty())
+}
+
+/// Whether the table differs only as the query does, given how the kind writes it.
+fn survives_kind(effect: &Effect, model: &Model, dialect: &Dialect) -> bool {
+    let Effect::Columns { changed, removed, .. } = effect else { return true };
+    let is_plain = model.statements.pre.is_empty() && model.statements.post.is_empty();
+    match &model.kind {
+        Kind::Scd2(_) => false,
+        _ if model.reads_itself => false,
+        _ if model.kind.accumulates() || !is_plain => only_adds(effect),
+        Kind::TimeRange(time) => !changed.iter().chain(removed).any(|column| dialect.same_column(column, &time.name)),
+        _ => true,
+    }
+}
+
+fn compare_columns(old: &[Column], new: &[Column], dialect: &Dialect) -> Effect {
+    let keyed =
+        |columns: &[Column]| -> Vec<_> { columns.iter().map(|column| dialect.column_key(&column.name)).collect() };
+    let (old_keys, new_keys) = (keyed(old), keyed(new));
+    let types: HashMap<_, _> = old_keys.iter().zip(old).map(|(key, column)| (key, &column.data_type)).collect();
+    let remaining: BTreeSet<_> = new_keys.iter().collect();
+    let (mut changed, mut added) = (BTreeSet::new(), BTreeSet::new());
+    for (key, column) in new_keys.iter().zip(new) {
+        match types.get(key) {
+            None => added.insert(column.name.clone()),
+            Some(old) => !types::are_equal(old, &column.data_type) && changed.insert(column.name.clone()),
+        };
+    }
+    let removed = old_keys.iter().zip(old).filter(|(key, _)| !remaining.contains(key)).map(|(_, old)| old.name.clone());
+    let is_in_order =
+        old_keys.iter().filter(|key| remaining.contains(key)).eq(new_keys.iter().filter(|key| types.contains_key(key)));
+    match removed.collect::<BTreeSet<_>>() {
+        _ if old.is_empty() != new.is_empty() || !is_in_order => Effect::Rows,
+        removed if removed.is_empty() && changed.is_empty() && added.is_empty() => Effect::None,
+        removed => Effect::Columns { changed, added, removed },
+    }
+}
+
+fn combine(query: Effect, declared: Effect) -> Effect {
+    match (query, declared) {
+        (effect, Effect::None) | (Effect::None, effect) => effect,
+        (Effect::Columns { changed, added, removed }, Effect::Columns { changed: c, added: a, removed: r })
+            if !(changed.is_empty() && added.is_empty() && removed.is_empty()) =>
+        {
+            Effect::Columns { changed: &changed | &c, added: &added | &a, removed: &removed | &r }
+        }
+        _ => Effect::Rows,
+    }
+}

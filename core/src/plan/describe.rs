@@ -1,0 +1,199 @@
+//! Finds the columns of changed models without building anything, which also has the warehouse check their queries.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError, RwLock};
+
+use crate::adapter::{Column, ObjectKind};
+use crate::engine::Engine;
+use crate::project::model::{Kind, Model};
+use crate::render::{self, Renderer, StandIn};
+use crate::sessions::lock;
+use crate::snapshot::{Layout, Node};
+use crate::sql::lexer;
+use crate::stages::migration::Migration;
+use crate::stages::{Intent, Stages};
+use crate::state::Tables;
+use crate::{Error, ErrorKind, Location, ObjectName, Result, TimeRange, analysis, columns, graph, macros, sql};
+
+/// Which nodes the warehouse has to be asked about.
+pub(crate) fn wanted(stages: &Stages, intent: &Intent) -> Vec<bool> {
+    let is_wanted = |node: &Node| {
+        let is_new = node.placement.writable().is_some() && stages.table(node).is_some_and(|table| !table.exists());
+        is_new || (node.is_forward_only() && (stages.layout.is_prod() || intent.changed.contains(node.name())))
+    };
+    stages.layout.nodes.iter().map(is_wanted).collect()
+}
+
+struct Describer<'a> {
+    engine: &'a Engine,
+    stages: &'a Stages,
+    wanted: &'a [bool],
+    /// For each node, whether statements that have not run yet could change what its query sees.
+    has_statements: Vec<bool>,
+    /// A wanted node's record has the columns that its table will have, or none if they cannot be known.
+    tables: RwLock<Tables>,
+    found: Mutex<BTreeMap<ObjectName, Vec<Column>>>,
+}
+
+/// The columns of the wanted nodes' queries, leaving out those that cannot be relied on until the plan is applied.
+pub(crate) fn columns(engine: &Engine, stages: &Stages, wanted: &[bool]) -> Result<BTreeMap<ObjectName, Vec<Column>>> {
+    let mut has_statements: Vec<bool> = Vec::new();
+    for node in &stages.layout.nodes {
+        let own = !node.model.statements.pre.is_empty();
+        let is_unsettled =
+            |&parent: &usize| has_statements[parent] || !stages.layout.nodes[parent].model.statements.post.is_empty();
+        has_statements.push(own || !engine.config.before_all.is_empty() || node.parents.iter().any(is_unsettled));
+    }
+    let describer = Describer {
+        engine,
+        stages,
+        wanted,
+        has_statements,
+        tables: RwLock::new(stages.tables.clone()),
+        found: Mutex::default(),
+    };
+    let order: Vec<_> = stages.layout.nodes.iter().map(|node| node.parents.clone()).collect();
+    graph::failures(graph::walk(&order, engine.workers, |index| {
+        if wanted[index] { describer.describe(index) } else { Ok(()) }
+    }))?;
+    Ok(describer.found.into_inner().unwrap_or_else(PoisonError::into_inner))
+}
+
+impl Describer<'_> {
+    fn describe(&self, index: usize) -> Result<()> {
+        let (node, dialect) = (&self.stages.layout.nodes[index], self.engine.names().dialect);
+        let ask = |probe: Option<&str>| {
+            self.engine.warehouse.with(|connection| columns::describe(connection, &node.model, probe))
+        };
+        let answer = match self.probe(index)? {
+            Probe::Unknowable => None,
+            Probe::Query(probe) => match ask(probe.as_deref()) {
+                Err(error) if error.kind() == ErrorKind::Warehouse && self.has_statements[index] => None,
+                Err(error) if error.is_fatal() => return Err(error),
+                answer => Some(answer.map_err(|error| self.explain(node, error))?),
+            },
+        };
+        let declared = Some(&node.model.columns).filter(|declared| !declared.is_empty() && answer.is_none());
+        let answer =
+            declared.map(|declared| ask(Some(&render::without_rows(declared, dialect)))).transpose()?.or(answer);
+        if answer.is_none() && node.is_forward_only() && !node.is_transparent() {
+            return Err(Error::refused(format!("the columns of {} cannot be known before it runs", node.name()))
+                .at(node.model.header.start())
+                .with_hint(
+                    "a forward-only change is checked against prod's table first; declare `columns` in the model",
+                ));
+        }
+        let mut tables = self.tables.write().unwrap_or_else(PoisonError::into_inner);
+        if let Some(table) = node.placement.table().and_then(|id| tables.get_mut(&id)) {
+            let new = answer.clone().unwrap_or_default();
+            table.built.columns = match table.exists() && table.kind == ObjectKind::Table && answer.is_some() {
+                true => Migration::for_model(&table.built.columns, &new, &node.model, dialect).columns,
+                false => new,
+            };
+        }
+        let is_reliable = !self.has_statements[index] || node.is_forward_only() || node.model.query.is_none();
+        lock(&self.found).extend(answer.filter(|_| is_reliable).map(|answer| (node.name().clone(), answer)));
+        Ok(())
+    }
+
+    /// The model's query, with a row-less stand-in for each parent that is not built yet.
+    fn probe(&self, index: usize) -> Result<Probe> {
+        let (layout, names, now) = (&self.stages.layout, self.engine.names(), self.engine.now);
+        let (node, tables) = (&layout.nodes[index], self.tables.read().unwrap_or_else(PoisonError::into_inner));
+        let unknowable = std::cell::Cell::new(false);
+        let own = if node.model.reads_itself { self.own_columns(node)? } else { Vec::new() };
+        let is_pivot =
+            layout.with_embedded(node).iter().filter_map(|part| part.model.query.as_ref()).any(|query| {
+                lexer::scan(&query.text, names.dialect).any(|token| token.is_any(&["PIVOT", "PIVOT_WIDER"]))
+            });
+        let stand_in = |other: usize, parent: &Node| {
+            let table = tables.get(&parent.placement.table().filter(|_| self.wanted[other])?)?;
+            let columns = if other == index { &own } else { &table.built.columns };
+            // A pivot takes its columns from rows, and a stand-in has none.
+            unknowable.set(unknowable.get() || columns.is_empty() || is_pivot);
+            Some(StandIn::Query(render::without_rows(columns, names.dialect)))
+        };
+        let first_batch =
+            self.stages.phases().into_iter().find_map(|phase| phase.tasks.get(&index)?.batches(node).next());
+        let unit = node.model.schedule.unit;
+        let range = first_batch.unwrap_or(TimeRange::new(unit.shift(now, -1), unit.floor(now)));
+        let renderer = Renderer::new(names, layout, &tables, now).at(range, now).with_stand_ins(&stand_in);
+        let probe = columns::probe(&renderer, node).map_err(|error| error.context(node.name()))?;
+        Ok(if unknowable.get() { Probe::Unknowable } else { Probe::Query(probe) })
+    }
+
+    /// What a model that reads itself finds there.
+    fn own_columns(&self, node: &Node) -> Result<Vec<Column>> {
+        let (model, names) = (&node.model, self.engine.names());
+        let in_prod = node.prod.as_ref().and_then(|prod| self.stages.tables.get(&prod.version));
+        let cast = || crate::project::cast_columns(&expand(model, self.engine).ok()?, names.dialect);
+        let mut own = Some(model.columns.clone())
+            .filter(|declared| !declared.is_empty())
+            .or_else(cast)
+            .or(in_prod.map(|table| table.built.columns.clone()))
+            .ok_or_else(|| {
+                Error::project(format!("{} reads itself, so the types of its columns have to be given", model.name))
+                    .at(model.header.start())
+                    .with_hint("declare `columns` in the model, or cast each column of the outermost SELECT")
+            })?;
+        let managed = columns::managed(model);
+        own.retain(|column| !columns::is_among(column, &managed, names.dialect));
+        Ok([own, managed].concat())
+    }
+
+    /// Adds the place of the mistake to the warehouse's complaint, where the analysis can find it.
+    fn explain(&self, node: &Node, error: Error) -> Error {
+        let (model, names, layout) = (&node.model, self.engine.names(), &self.stages.layout);
+        let error = error.context(&model.name);
+        let Some(query) = expand(model, self.engine).ok().filter(|_| error.location().is_none()) else { return error };
+        let tables = self.tables.read().unwrap_or_else(PoisonError::into_inner);
+        let columns = |name: &ObjectName| {
+            let columns = &tables.get(&layout.node(name)?.placement.table()?)?.built.columns;
+            (!columns.is_empty()).then(|| columns.iter().map(|column| column.name.clone()).collect())
+        };
+        if let Some(unknown) = analysis::unknown_columns(&query, names, &columns).first() {
+            return error.at(locate(model, &query, unknown.span.clone())).suggest(&unknown.name, &unknown.candidates);
+        }
+        let message = error.message().to_lowercase();
+        let is_suspect = |found: &sql::Reference| {
+            let parts = [found.name.name(), found.name.schema().name()];
+            layout.node(&found.name).is_none() && parts.iter().any(|part| message.contains(&part.to_lowercase()))
+        };
+        let misspelt = sql::references(&query, names).into_iter().filter(is_suspect).find_map(|found| {
+            Some((crate::error::closest(&found.name.to_string(), model_names(layout, node))?, found.span))
+        });
+        match misspelt {
+            Some((meant, span)) => error.at(locate(model, &query, span)).with_hint(format!("did you mean `{meant}`?")),
+            None => error.at(model.query.as_ref().unwrap_or(&model.header).start()),
+        }
+    }
+}
+
+enum Probe {
+    Query(Option<String>),
+    Unknowable,
+}
+
+fn model_names<'a>(layout: &'a Layout, except: &'a Node) -> impl Iterator<Item = String> {
+    let others = layout.nodes.iter().filter(|node| node.model.kind != Kind::Audit && node.name() != except.name());
+    others.map(|node| node.name().to_string())
+}
+
+fn expand(model: &Model, engine: &Engine) -> Result<String> {
+    let context = macros::Context::loading(engine.names(), &model.macros);
+    model.query.as_ref().map_or(Ok(String::new()), |query| Ok(macros::expand(query, &context)?.sql))
+}
+
+/// The place in the model's file of some bytes of its expanded query. Expansion keeps lines, though not columns.
+fn locate(model: &Model, expanded: &str, span: std::ops::Range<usize>) -> Location {
+    let query = model.query.as_ref().unwrap_or(&model.header);
+    let (Some(before), Some(word)) = (expanded.get(..span.start), expanded.get(span.clone())) else {
+        return query.start();
+    };
+    if query.text.get(span.clone()) == Some(word) {
+        return query.location(span);
+    }
+    let line_start: usize = query.text.split_inclusive('\n').take(before.matches('\n').count()).map(str::len).sum();
+    let found = query.text[line_start..].find(word).map(|offset| line_start + offset).or(query.text.find(word));
+    found.map_or_else(|| query.start(), |start| query.location(start..start + word.len()))
+}

@@ -1,0 +1,53 @@
+//! Shows how two definitions of a model differ.
+
+use crate::project::model::{Kind, Model};
+
+/// A unified diff without file headers.
+pub(super) fn between(old: &Model, new: &Model) -> Option<String> {
+    // What the model takes from `model_defaults` is listed only where its own text cannot explain a change.
+    let with_settings = old.header.text == new.header.text;
+    let (before, after) = (listing(old, with_settings), listing(new, with_settings));
+    let diff =
+        similar::TextDiff::configure().timeout(std::time::Duration::from_millis(200)).diff_lines(&before, &after);
+    let lines = diff.unified_diff().context_radius(2).to_string();
+    let lines: Vec<_> = lines.lines().skip(1).map(|line| if line.starts_with("@@") { " ..." } else { line }).collect();
+    (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+fn listing(model: &Model, with_settings: bool) -> String {
+    let (statements, macros) = (&model.statements, &model.macros);
+    let fragments = std::iter::once(&model.header)
+        .chain(&macros.definitions)
+        .chain(&statements.pre)
+        .chain(&model.query)
+        .chain(&statements.post)
+        .chain(&statements.on_virtual_update)
+        .chain(macros.jinja.values())
+        .chain(model.audits.iter().filter_map(|audit| audit.query.as_ref()));
+    let mut lines: Vec<_> = fragments.map(|fragment| fragment.text.trim().to_owned()).collect();
+    lines.extend(macros.variables.iter().map(|(name, value)| format!("-- @{name} is {value}")));
+    if let Kind::Seed(seed) = &model.kind {
+        lines.push(format!("-- the rows of {} hash to {}", seed.path, seed.content.get(..12).unwrap_or(&seed.content)));
+    }
+    if with_settings {
+        lines.extend(settings(model));
+    }
+    lines.join("\n") + "\n"
+}
+
+fn settings(model: &Model) -> impl Iterator<Item = String> {
+    let (schedule, audits) = (&model.schedule, model.audits.iter().map(|audit| audit.name.as_str()));
+    let columns = model.columns.iter().map(|column| format!("{} {}", column.name, column.data_type));
+    let settings = [
+        ("kind", Some(model.kind.name().to_owned())),
+        ("cron", Some(schedule.cron.clone())),
+        ("start", schedule.start.clone()),
+        ("owner", model.about.owner.clone()),
+        ("description", model.about.description.clone()),
+        ("audits", Some(audits.collect::<Vec<_>>().join(", "))),
+        ("columns", Some(columns.collect::<Vec<_>>().join(", "))),
+    ];
+    settings
+        .into_iter()
+        .filter_map(|(name, value)| Some(format!("-- {name}: {}", value.filter(|text| !text.is_empty())?)))
+}

@@ -1,0 +1,137 @@
+//! Lists a plan's stages with the SQL that each will send.
+
+use serde::{Deserialize, Serialize};
+
+use crate::adapter::Operation;
+use crate::engine::Engine;
+use crate::execute::{Arrangement, audit, stand_ins_before_switch};
+use crate::macros::Stage;
+use crate::project::model::Kind;
+use crate::render::{Renderer, StandIn};
+use crate::script::{self, Staging};
+use crate::snapshot::Node;
+use crate::sql::Relation;
+use crate::stages::{Phase, Stages, Task};
+use crate::state::{Status, Table, Tables};
+use crate::{Result, TimeRange};
+
+/// One step of a plan.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// The stage that it belongs to.
+    pub stage: String,
+    /// What it does.
+    pub title: String,
+    /// Its SQL. Of several batches, only the first is given.
+    pub statements: Vec<String>,
+}
+
+pub(crate) fn steps(engine: &Engine, arrangement: &Arrangement) -> Result<Vec<Step>> {
+    let Arrangement { stages, switch, .. } = arrangement;
+    let mut explainer = Explainer { engine, stages, steps: Vec::new() };
+    let schemas: Vec<_> = stages.schemas.iter().cloned().map(Operation::CreateSchema).collect();
+    explainer.add("prepare", "create schemas".into(), &schemas)?;
+    let stand_ins = stand_ins_before_switch(stages, engine.names());
+    let stand_in =
+        |index: usize, _: &Node| Some(stand_ins.get(&index)?.clone().map_or(StandIn::Inline, StandIn::Query));
+    explainer.phase("build", &stages.before, &stages.tables, &stand_in)?;
+    let title = format!("switch {} and store its record", stages.layout.environment);
+    explainer.add("switch", title, &[switch.operations.as_slice(), &switch.finishing].concat())?;
+    let mut switched = stages.tables.clone();
+    switched.extend(switch.update.tables.iter().map(|table| (table.id, table.clone())));
+    for id in stages.before.tables() {
+        switched.entry(id).and_modify(|table| table.built.status = Status::Filled);
+    }
+    explainer.phase("update the tables that prod reads", &stages.after, &switched, &|_, _| None)?;
+    Ok(explainer.steps)
+}
+
+struct Explainer<'a> {
+    engine: &'a Engine,
+    stages: &'a Stages,
+    steps: Vec<Step>,
+}
+
+impl Explainer<'_> {
+    fn add(&mut self, stage: &str, title: String, operations: &[Operation]) -> Result<()> {
+        let statements = operations.iter().map(|operation| self.engine.adapter().statements(operation));
+        let statements = statements.collect::<Result<Vec<_>>>()?.concat();
+        self.steps.extend((!statements.is_empty()).then(|| Step { stage: stage.to_owned(), title, statements }));
+        Ok(())
+    }
+
+    fn phase(
+        &mut self,
+        stage: &str,
+        phase: &Phase,
+        tables: &Tables,
+        stand_ins: crate::render::StandIns<'_>,
+    ) -> Result<()> {
+        let (layout, now) = (&self.stages.layout, self.engine.now);
+        for (&index, task) in &phase.tasks {
+            let (node, table) = (&layout.nodes[index], task.table.and_then(|table| tables.get(&table.id())));
+            let first = task.batches(node).next();
+            let renderer = Renderer::new(self.engine.names(), layout, tables, now).with_stand_ins(stand_ins);
+            let renderer = renderer.at(first.unwrap_or(TimeRange::new(node.snapshot.start, now)), now);
+            if let Some(table) = table {
+                let title = match task.batch_count(node) {
+                    _ if !node.model.kind.is_incremental() || task.ranges.is_empty() => node.name().to_string(),
+                    1 => format!("{}, {}", node.name(), task.ranges),
+                    count => format!("{}, {} in {count} batches", node.name(), task.ranges),
+                };
+                self.add(stage, title, &self.write(&renderer, node, task, table)?)?;
+            }
+            let rows = renderer.relation(index, Stage::Auditing)?.unwrap_or(Relation::Object(node.name().clone()));
+            let audits =
+                audit::queries(&renderer, node, &[task.rechecks.as_slice(), &task.late_audits].concat(), &rows)?;
+            self.add(stage, format!("audit {}", node.name()), &as_operations(audits))?;
+        }
+        Ok(())
+    }
+
+    fn write(&self, renderer: &Renderer<'_>, node: &Node, task: &Task, table: &Table) -> Result<Vec<Operation>> {
+        let (statements, mut table) = (&node.model.statements, table.clone());
+        let stage = if table.exists() { Stage::Evaluating } else { Stage::Creating };
+        let note = |text: String| Operation::Sql(format!("-- {text}"));
+        let mut operations = renderer.statements(node, &statements.pre, stage, &table.name)?;
+        let source = self.stages.copies.get(&table.id).and_then(|source| self.stages.tables.get(source));
+        match (&node.model.kind, source) {
+            (Kind::View(_), _) if table.exists() => return Ok(Vec::new()),
+            (Kind::View(_), _) => operations.push(renderer.view(node)?.operation(&table)),
+            _ if table.exists() => {}
+            (_, Some(source)) => {
+                operations.push(Operation::CloneTable { name: table.name.clone(), source: source.name.clone() });
+                table.built.status = Status::Filled;
+            }
+            _ if table.built.columns.is_empty() => {
+                let query = Operation::Sql(renderer.query(node, Stage::Evaluating)?);
+                return Ok([
+                    operations,
+                    vec![note("the table takes its columns from this query once it can run".into()), query],
+                ]
+                .concat());
+            }
+            _ => operations.push(script::create_table(node, &table)),
+        }
+        match &node.model.kind {
+            Kind::View(_) => {}
+            _ if task.batch_count(node) == 0 => {}
+            Kind::Seed(seed) => operations.push(note(format!("the rows of {} are loaded", seed.path))),
+            _ => {
+                let script = script::batch(renderer, node, &table, self.engine.target(), Staging::WhereNeeded)?;
+                operations.extend(
+                    script.stage.into_iter().chain(script.write).chain(script.scratch.iter().map(script::drop_table)),
+                );
+            }
+        }
+        operations.extend(renderer.statements(node, &statements.post, stage, &table.name)?);
+        let rows = script::audited_rows(renderer, node, &table, &table.name)?;
+        operations.extend(as_operations(audit::queries(renderer, node, &task.audits, &rows)?));
+        Ok(operations)
+    }
+}
+
+fn as_operations(audits: Vec<audit::Query<'_>>) -> Vec<Operation> {
+    audits.into_iter().map(|query| Operation::Sql(format!("-- audit {}\n{}", query.audit.name, query.sql))).collect()
+}

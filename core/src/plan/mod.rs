@@ -1,0 +1,136 @@
+//! Works out what it takes to make an environment match the project. Planning reads and never writes.
+//!
+//! `compare` finds what each change reaches, `versions` gives each model its table, `intent` settles the rest,
+//! `describe` and `guard` put questions to the warehouse, and `report` words the result.
+
+mod compare;
+pub(crate) mod describe;
+mod diff;
+pub(crate) mod explain;
+pub(crate) mod guard;
+pub(crate) mod intent;
+mod options;
+pub(crate) mod report;
+mod versions;
+
+use serde::{Deserialize, Serialize};
+
+pub use explain::Step;
+pub use options::{Backfill, PlanOptions};
+
+use crate::stages::Intent;
+use crate::state::Claim;
+use crate::{Action, Error, ObjectName, RangeSet, Wait};
+
+/// What applying would change and compute. It holds all that applying needs, apart from the files of seeds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The environment that it changes.
+    pub environment: String,
+    /// The environment that the changes are measured from, unless there is none yet.
+    pub base: Option<String>,
+    /// The models that differ, parents first.
+    pub changes: Vec<Change>,
+    /// What will be computed, parents first.
+    pub work: Vec<Work>,
+    /// What is due and will be left for later.
+    pub waits: Vec<Wait>,
+    /// Changes that need a category in [`PlanOptions::categories`] before the plan can be applied.
+    pub uncategorized: Vec<ObjectName>,
+    /// With [`PlanOptions::explain`], the stages and their SQL.
+    pub steps: Vec<Step>,
+    /// What the user should know before applying.
+    pub warnings: Vec<Error>,
+    pub(crate) is_empty: bool,
+    pub(crate) intent: Intent,
+    /// What applying is expected to lock.
+    pub(crate) claim: Claim,
+    /// The length of the environment's history and of prod's when the plan was made.
+    pub(crate) sequences: (u64, u64),
+}
+
+impl Plan {
+    /// Whether applying it would do nothing.
+    pub fn is_empty(&self) -> bool {
+        self.is_empty
+    }
+}
+
+/// How one model differs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// The model.
+    pub model: ObjectName,
+    /// What sort of difference it is.
+    pub kind: ChangeKind,
+    /// For a direct or indirect change, what it does to the data.
+    pub category: Option<Category>,
+    /// What becomes of its table and why, such as `rebuilt, reads shop.orders.amount`.
+    pub outcome: String,
+    /// Outside prod, which table the environment uses for it and why.
+    pub placement: Option<String>,
+    /// What a forward-only change does to the columns of prod's table.
+    pub column_changes: Vec<String>,
+    /// A unified diff of its definition.
+    pub diff: Option<String>,
+}
+
+/// The sorts of difference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ChangeKind {
+    /// It is new.
+    Added,
+    /// It is gone.
+    Removed,
+    /// What decides its data was edited.
+    Direct,
+    /// One of its ancestors was.
+    Indirect,
+    /// It was edited without any bearing on its data.
+    Metadata,
+    /// Its data is computed again under the same definition.
+    Restated,
+}
+
+/// What a change does to data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Category {
+    /// Existing rows or columns may differ, so models that use them are rebuilt.
+    Breaking,
+    /// Models that read it keep their tables.
+    NonBreaking,
+    /// It keeps its table and its history, and the change applies from now on.
+    ForwardOnly,
+}
+
+impl std::fmt::Display for Category {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Breaking => "breaking",
+            Self::NonBreaking => "non-breaking",
+            Self::ForwardOnly => "forward-only",
+        })
+    }
+}
+
+/// What will be computed for one model.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Work {
+    /// The model.
+    pub model: ObjectName,
+    /// What its batches do.
+    pub action: Action,
+    /// The intervals that they cover.
+    pub ranges: RangeSet,
+    /// How many batches there are.
+    pub batches: u64,
+    /// Whether they write a preview, which is never promoted.
+    pub is_preview: bool,
+}

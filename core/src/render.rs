@@ -1,0 +1,232 @@
+//! Turns a model's text into SQL for the warehouse: macros expanded, habits mended, physical names spliced in.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+
+use crate::adapter::{Column, Dialect, Operation, View};
+use crate::digest::{Digest, Hasher};
+use crate::macros::{self, Stage};
+use crate::project::model::{Audit, Kind, Macros};
+use crate::snapshot::{Layout, Node};
+use crate::source::Fragment;
+use crate::sql::{self, Names, Relation};
+use crate::state::{Table, Tables, ViewRecord};
+use crate::{Error, ObjectName, Result, TimeRange, Timestamp};
+
+/// How deep models may be inlined in each other, and how long that may make a query.
+const MAX_DEPTH: usize = 100;
+const MAX_LENGTH: usize = 64 << 20;
+
+/// What a query reads in place of a model's table.
+pub(crate) enum StandIn {
+    Object(ObjectName),
+    Query(String),
+    /// The model's own query.
+    Inline,
+    /// The model's name, as it was written.
+    Unchanged,
+}
+
+/// Given a node and its index, what stands in for it, if anything does.
+pub(crate) type StandIns<'a> = &'a dyn Fn(usize, &Node) -> Option<StandIn>;
+
+pub(crate) struct Renderer<'a> {
+    pub(crate) names: Names<'a>,
+    layout: &'a Layout,
+    tables: &'a Tables,
+    pub(crate) range: TimeRange,
+    pub(crate) execution_time: Timestamp,
+    stand_ins: Option<StandIns<'a>>,
+    depth: Cell<usize>,
+    /// The physical objects that have been spliced in.
+    spliced: RefCell<BTreeSet<ObjectName>>,
+    used_stand_in: Cell<bool>,
+}
+
+impl<'a> Renderer<'a> {
+    pub(crate) fn new(names: Names<'a>, layout: &'a Layout, tables: &'a Tables, now: Timestamp) -> Self {
+        Self {
+            names,
+            layout,
+            tables,
+            range: TimeRange::new(now, now),
+            execution_time: now,
+            stand_ins: None,
+            depth: Cell::new(0),
+            spliced: RefCell::default(),
+            used_stand_in: Cell::new(false),
+        }
+    }
+
+    #[must_use]
+    pub(crate) fn at(self, range: TimeRange, execution_time: Timestamp) -> Self {
+        Self { range, execution_time, ..self }
+    }
+
+    #[must_use]
+    pub(crate) fn with_stand_ins(self, stand_ins: StandIns<'a>) -> Self {
+        Self { stand_ins: Some(stand_ins), ..self }
+    }
+
+    fn table(&self, node: &Node) -> Option<&'a Table> {
+        self.tables.get(&node.placement.table()?)
+    }
+
+    pub(crate) fn query(&self, node: &Node, stage: Stage) -> Result<String> {
+        let query = node.model.query.as_ref().ok_or_else(|| {
+            Error::usage(format!("{} is of kind {}, which has no query", node.name(), node.model.kind.name()))
+        })?;
+        self.fragment(node, query, stage, node.name())
+    }
+
+    /// Some of a model's SQL, in which `@this_model` is the given object.
+    pub(crate) fn fragment(&self, node: &Node, fragment: &Fragment, stage: Stage, this: &ObjectName) -> Result<String> {
+        let expand = |context: &macros::Context<'_>| macros::expand(fragment, context);
+        let expansion = self.in_context(node, &node.model.macros, stage, this, expand)?;
+        self.resolve(&expansion.sql, stage, None)
+    }
+
+    /// Statements, less those that a macro leaves out.
+    pub(crate) fn statements(
+        &self,
+        node: &Node,
+        fragments: &[Fragment],
+        stage: Stage,
+        this: &ObjectName,
+    ) -> Result<Vec<Operation>> {
+        let rendered = fragments.iter().map(|fragment| self.fragment(node, fragment, stage, this));
+        let texts = rendered.collect::<Result<Vec<_>>>()?;
+        Ok(texts.iter().flat_map(|text| split_statements(text, self.names.dialect)).collect())
+    }
+
+    /// An audit's query over the given rows.
+    pub(crate) fn audit(&self, node: &Node, audit: &Audit, rows: &Relation) -> Result<String> {
+        let placeholder = ObjectName::new(sql::PLACEHOLDER_SCHEMA, node.name().name());
+        let expand = |context: &macros::Context<'_>| macros::audit_query(audit, context);
+        let query = self.in_context(node, &audit.macros, Stage::Auditing, &placeholder, expand)?;
+        self.resolve(&query, Stage::Auditing, Some((&placeholder, rows)))
+    }
+
+    /// A view model's query, with what it takes to tell later whether the view is still right.
+    pub(crate) fn view(&self, node: &Node) -> Result<ViewRecord> {
+        self.spliced.take();
+        self.used_stand_in.set(false);
+        let query = self.query(node, Stage::Evaluating)?;
+        Ok(ViewRecord {
+            query,
+            reads: self.spliced.take().into_iter().collect(),
+            signature: (!self.used_stand_in.get()).then(|| signature(self.layout, node, self.tables)),
+            range: self.range,
+            execution_time: self.execution_time,
+            storage: node.model.storage.clone(),
+        })
+    }
+
+    /// What a query that names the model reads.
+    pub(crate) fn relation(&self, index: usize, stage: Stage) -> Result<Option<Relation>> {
+        let node = &self.layout.nodes[index];
+        let stand_in = self.stand_ins.and_then(|stand_ins| stand_ins(index, node));
+        self.used_stand_in.set(self.used_stand_in.get() || stand_in.is_some());
+        Ok(match stand_in.or((node.model.kind == Kind::Embedded).then_some(StandIn::Inline)) {
+            Some(StandIn::Unchanged) => None,
+            Some(StandIn::Object(name)) => Some(Relation::Object(name)),
+            Some(StandIn::Query(query)) => Some(Relation::Query(query)),
+            Some(StandIn::Inline) => Some(Relation::Query(self.inline(node, stage)?)),
+            None => self.table(node).map(|table| {
+                self.spliced.borrow_mut().insert(table.name.clone());
+                Relation::Object(table.name.clone())
+            }),
+        })
+    }
+
+    fn inline(&self, node: &Node, stage: Stage) -> Result<String> {
+        let too_much = |what: String| {
+            Error::unsupported(format!("with {} inlined, a query {what}", node.name()))
+                .with_hint("give one of the embedded models in between a kind that is stored")
+        };
+        if self.depth.get() >= MAX_DEPTH {
+            return Err(too_much(format!("is more than {MAX_DEPTH} models deep")));
+        }
+        self.depth.set(self.depth.get() + 1);
+        let query = self.query(node, stage);
+        self.depth.set(self.depth.get() - 1);
+        query.and_then(|query| match query.len() > MAX_LENGTH {
+            true => Err(too_much(format!("is longer than {} MB", MAX_LENGTH >> 20))),
+            false => Ok(query),
+        })
+    }
+
+    fn resolve(&self, sql: &str, stage: Stage, this: Option<(&ObjectName, &Relation)>) -> Result<String> {
+        sql::splice(&sql::mend(sql, self.names.dialect), self.names, &mut |name| match this {
+            Some((placeholder, rows)) if placeholder == name => Ok(Some(rows.clone())),
+            _ => self.layout.position(name).map_or(Ok(None), |index| self.relation(index, stage)),
+        })
+    }
+
+    fn in_context<T>(
+        &self,
+        node: &Node,
+        macros: &Macros,
+        stage: Stage,
+        this: &ObjectName,
+        expand: impl FnOnce(&macros::Context<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let columns = |name: &ObjectName| {
+            let other = if name == this { node } else { self.layout.node(name)? };
+            let columns = self.table(other).map_or(&other.model.columns, |table| &table.built.columns);
+            Some(columns.clone()).filter(|columns| !columns.is_empty())
+        };
+        expand(&macros::Context {
+            stage,
+            range: self.range,
+            execution_time: self.execution_time,
+            this_model: Some(this),
+            kind_name: Some(node.model.kind.name()),
+            environment: Some(&self.layout.environment),
+            columns: &columns,
+            ..macros::Context::loading(self.names, macros)
+        })
+    }
+}
+
+impl ViewRecord {
+    pub(crate) fn operation(&self, table: &Table) -> Operation {
+        let (name, query, storage) = (table.name.clone(), self.query.clone(), self.storage.clone());
+        Operation::CreateView(View { name, query, kind: table.kind, storage })
+    }
+}
+
+/// A macro or a Jinja block can give several statements, or none.
+pub(crate) fn split_statements(text: &str, dialect: &Dialect) -> Vec<Operation> {
+    let tokens = sql::lexer::tokenize(text, dialect);
+    // A script's own semicolons do not end it.
+    if tokens.iter().any(|token| token.is("BEGIN")) {
+        return vec![Operation::Sql(text.to_owned())];
+    }
+    let statements = sql::lexer::split(&tokens, ";").into_iter();
+    statements.map(|statement| Operation::Sql(text[sql::lexer::span(statement)].to_owned())).collect()
+}
+
+/// A query with these columns and no rows.
+pub(crate) fn without_rows(columns: &[Column], dialect: &Dialect) -> String {
+    let items =
+        columns.iter().map(|column| format!("CAST(NULL AS {}) AS {}", column.data_type, dialect.quote(&column.name)));
+    format!("SELECT {} LIMIT 0", items.collect::<Vec<_>>().join(", "))
+}
+
+/// Everything but the time that decides a view's query and columns.
+fn signature(layout: &Layout, node: &Node, tables: &Tables) -> Digest {
+    let hasher = Hasher::new("view").each("part", layout.with_embedded(node), |hasher, part| {
+        let parents = layout.parents(part).filter_map(|parent| tables.get(&parent.placement.table()?));
+        hasher
+            .digest(part.snapshot.data)
+            .each("over", parents, |hasher, table| hasher.text(&table.name.to_string()).digest(table.shape()))
+    });
+    hasher.finish()
+}
+
+/// Whether the node has a view that was created from another definition or over other tables.
+pub(crate) fn is_stale_view(layout: &Layout, node: &Node, tables: &Tables) -> bool {
+    let view = node.placement.table().and_then(|id| tables.get(&id)?.built.view.as_ref());
+    view.is_some_and(|view| view.signature != Some(signature(layout, node, tables)))
+}

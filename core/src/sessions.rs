@@ -1,0 +1,130 @@
+//! A pool of connections to one warehouse, and the means to interrupt them.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
+
+use crate::adapter::{Access, Adapter, Canceller, Connection};
+use crate::{Error, ErrorKind, Result};
+
+/// Locks a mutex. Nothing that a mutex guards here is left half changed by a panic.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Stops a command from another thread, such as a signal handler's.
+#[derive(Clone, Default)]
+pub struct Interrupt(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    raised: AtomicBool,
+    running: Mutex<Vec<Weak<Canceller>>>,
+}
+
+impl Interrupt {
+    /// Cancels the running statements. The command keeps its finished batches, releases its locks and fails with
+    /// [`ErrorKind::Cancelled`].
+    pub fn raise(&self) {
+        self.0.raised.store(true, Ordering::SeqCst);
+        let running: Vec<_> = lock(&self.0.running).iter().filter_map(Weak::upgrade).collect();
+        running.iter().for_each(|cancel| cancel());
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        match self.0.raised.load(Ordering::SeqCst) {
+            true => Err(Error::new(ErrorKind::Cancelled, "interrupted")
+                .with_hint("finished batches are kept; run the command again to go on")),
+            false => Ok(()),
+        }
+    }
+}
+
+struct Session {
+    connection: Box<dyn Connection>,
+    /// Kept here so that [`Interrupt`] loses its handle when the session ends.
+    _canceller: Option<Arc<Canceller>>,
+}
+
+pub(crate) struct Sessions {
+    idle: Mutex<(Access, Vec<Session>)>,
+    adapter: Arc<dyn Adapter>,
+    pub(crate) interrupt: Interrupt,
+}
+
+impl Sessions {
+    pub(crate) fn new(adapter: Arc<dyn Adapter>, interrupt: Interrupt) -> Self {
+        Self { idle: Mutex::new((Access::Read, Vec::new())), adapter, interrupt }
+    }
+
+    pub(crate) fn adapter(&self) -> &dyn Adapter {
+        self.adapter.as_ref()
+    }
+
+    /// Makes all later sessions writable. No session may be in use.
+    pub(crate) fn allow_writes(&self) {
+        let mut idle = lock(&self.idle);
+        if idle.0 == Access::Read {
+            *idle = (Access::Write, Vec::new());
+        }
+    }
+
+    /// A connection outside the pool, which an interrupt leaves alone.
+    pub(crate) fn dedicated(&self) -> Result<Box<dyn Connection>> {
+        let access = lock(&self.idle).0;
+        self.adapter.connect(access)
+    }
+
+    /// Lends a connection, opening one if none is idle.
+    pub(crate) fn with<T>(&self, work: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<T> {
+        self.interrupt.check()?;
+        let idle = lock(&self.idle).1.pop();
+        let mut session = idle.map_or_else(|| self.open(), Ok)?;
+        let outcome = work(session.connection.as_mut());
+        if !outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Connection) {
+            lock(&self.idle).1.push(session);
+        }
+        // However the warehouse words a cancelled statement, the cause is the interrupt.
+        outcome.map_err(|error| self.interrupt.check().err().unwrap_or(error))
+    }
+
+    /// Lends a connection for work that is undone when it loses a race, and repeats it then.
+    pub(crate) fn retrying<T>(&self, mut work: impl FnMut(&mut dyn Connection) -> Result<T>) -> Result<T> {
+        self.with(|connection| self.retry(|| work(connection)))
+    }
+
+    pub(crate) fn retry<T>(&self, work: impl FnMut() -> Result<T>) -> Result<T> {
+        self.retry_for(Duration::from_secs(60), work)
+    }
+
+    /// Repeats work that fails by contention, at least a few times and until `patience` has passed.
+    pub(crate) fn retry_for<T>(&self, patience: Duration, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+        let (began, mut pause) = (Instant::now(), 10);
+        loop {
+            match work() {
+                Err(error) if error.kind() == ErrorKind::Contention && (pause < 80 || began.elapsed() < patience) => {
+                    self.pause(Duration::from_millis(fastrand::u64(pause / 2..=pause)))?;
+                    pause = (pause * 2).min(3000);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Sleeps, unless interrupted.
+    pub(crate) fn pause(&self, duration: Duration) -> Result<()> {
+        let until = Instant::now() + duration;
+        while let Some(left) = until.checked_duration_since(Instant::now()).filter(|left| !left.is_zero()) {
+            self.interrupt.check()?;
+            std::thread::sleep(left.min(Duration::from_millis(50)));
+        }
+        Ok(())
+    }
+
+    fn open(&self) -> Result<Session> {
+        let connection = self.dedicated()?;
+        let canceller = connection.canceller().map(Arc::new);
+        lock(&self.interrupt.0.running).extend(canceller.as_ref().map(Arc::downgrade));
+        Ok(Session { connection, _canceller: canceller })
+    }
+}

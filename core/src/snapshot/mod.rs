@@ -1,0 +1,110 @@
+//! Snapshots, the environments that hold them, and the table that each one reads and writes.
+
+pub(crate) mod fingerprint;
+mod layout;
+mod naming;
+mod tokens;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use layout::{Layout, Node, Placement, PreviewReason, Writable};
+pub(crate) use naming::Naming;
+
+use crate::digest::Digest;
+use crate::project::model::{Model, is_default};
+use crate::{Error, ObjectName, Result, Timestamp};
+
+pub(crate) const PROD: &str = "prod";
+
+/// Models by [`Snapshot::definition`].
+pub(crate) type Definitions = BTreeMap<Digest, Arc<Model>>;
+
+/// One definition of a model, over the snapshots of its parents, as one environment holds it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Snapshot {
+    pub(crate) name: ObjectName,
+    /// Its definition and those of all its ancestors.
+    pub(crate) id: Digest,
+    /// Its own definition, metadata included.
+    pub(crate) definition: Digest,
+    /// The part of its own definition that decides its data.
+    pub(crate) data: Digest,
+    /// Everything that decides its data: `data`, and each parent's basis and version.
+    pub(crate) basis: Digest,
+    /// Which table holds its data.
+    pub(crate) version: Digest,
+    /// Which definition that table follows. A forward-only change keeps the version and takes a new revision.
+    pub(crate) revision: Digest,
+    /// The model's `start`, or the one that it was given for lack of one.
+    pub(crate) start: Timestamp,
+    /// The name under which the environment publishes it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) view: Option<ObjectName>,
+    /// In dev: it was restated there, so it no longer has the rows of its version's table.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) restated: bool,
+    /// In dev: it was planned over a window that leaves out history on which its rows depend.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) partial: bool,
+    /// In dev: it had prod's data when it was planned.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) inherited: bool,
+}
+
+impl Snapshot {
+    /// One whose hashes are not filled in.
+    pub(crate) fn blank(name: ObjectName) -> Self {
+        let (id, definition, data, basis, version, revision, start, view, restated, partial, inherited) =
+            Default::default();
+        Self { name, id, definition, data, basis, version, revision, start, view, restated, partial, inherited }
+    }
+}
+
+/// A named set of snapshots: one entry of an environment's history.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Environment {
+    pub(crate) name: String,
+    /// Its place in the history, from 1.
+    pub(crate) sequence: u64,
+    /// Parents first.
+    pub(crate) snapshots: Vec<Snapshot>,
+    /// Prod is plain tables under the models' own names.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) dev_only: bool,
+    pub(crate) applied_at: Timestamp,
+    #[serde(default)]
+    pub(crate) applied_by: String,
+    /// The models that the plan restated by name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) restated: Vec<ObjectName>,
+}
+
+impl Environment {
+    pub(crate) fn is_prod(&self) -> bool {
+        self.name == PROD
+    }
+}
+
+/// The snapshots of an environment, if there is one, by name.
+pub(crate) fn by_name(environment: Option<&Environment>) -> HashMap<&ObjectName, &Snapshot> {
+    environment.iter().flat_map(|found| &found.snapshots).map(|snapshot| (&snapshot.name, snapshot)).collect()
+}
+
+/// Looks up a snapshot's model.
+pub(crate) fn definition<'a>(definitions: &'a Definitions, snapshot: &Snapshot) -> Result<&'a Arc<Model>> {
+    definitions.get(&snapshot.definition).ok_or_else(|| {
+        Error::state(format!("the state has lost the definition of {}", snapshot.name))
+            .with_hint("restore the state schema from a backup")
+    })
+}
+
+/// An environment's name as it is stored and as it appears in schema names: lower case, with `_` for punctuation.
+pub(crate) fn environment_name(text: &str) -> Result<String> {
+    if text.trim().is_empty() {
+        return Err(Error::usage("an environment needs a name").with_hint("try `dev`"));
+    }
+    Ok(text.to_lowercase().chars().map(|character| if character.is_alphanumeric() { character } else { '_' }).collect())
+}

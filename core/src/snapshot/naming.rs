@@ -1,0 +1,83 @@
+//! The names of physical tables and of an environment's views.
+
+use regex::Regex;
+
+use super::{PROD, Snapshot};
+use crate::digest::{Digest, Hasher};
+use crate::project::config::{Config, SuffixTarget};
+use crate::sql::Names;
+use crate::{Error, ObjectName, Result, SchemaName};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Naming<'a> {
+    pub(crate) config: &'a Config,
+    pub(crate) names: Names<'a>,
+    pub(crate) max_length: usize,
+}
+
+impl Naming<'_> {
+    /// The table or view that holds one version of a model.
+    pub(crate) fn physical(&self, model: &ObjectName, version: Digest) -> ObjectName {
+        self.physical_schema(model.schema()).object(&self.suffixed(model.name(), &format!("__{version}")))
+    }
+
+    /// Where `dev_only` mode builds a table that will take the model's own name: tables cannot change schema.
+    pub(crate) fn understudy(&self, snapshot: &Snapshot) -> ObjectName {
+        snapshot.name.schema().object(&self.suffixed(snapshot.name.name(), &format!("__{}", snapshot.version)))
+    }
+
+    pub(crate) fn preview(&self, model: &ObjectName, table: Digest) -> ObjectName {
+        self.physical_schema(model.schema()).object(&self.suffixed(model.name(), &format!("__{table}__dev")))
+    }
+
+    /// A table that exists only while a batch is being written to another.
+    pub(crate) fn scratch(&self, beside: &ObjectName, table: Digest, purpose: &str) -> ObjectName {
+        beside.schema().object(&self.suffixed("sqlweir", &format!("_{purpose}__{table}")))
+    }
+
+    /// The name under which an environment publishes a model.
+    pub(crate) fn view(&self, model: &ObjectName, environment: &str) -> Result<ObjectName> {
+        let suffix = |target| match self.config.suffix_target == target && environment != PROD {
+            true => self.names.dialect.fold_unquoted(&format!("__{environment}")),
+            false => String::new(),
+        };
+        let mapped = self.mapped(&self.config.environment_catalog_mapping, environment);
+        let mut catalog = mapped.or(model.schema().catalog().map(str::to_owned));
+        if !suffix(SuffixTarget::Catalog).is_empty() {
+            let base = catalog.as_deref().or(self.names.default_catalog).ok_or_else(|| {
+                Error::project("`environment_suffix_target: catalog` needs a connection that has a default catalog")
+            })?;
+            catalog = Some(format!("{base}{}", suffix(SuffixTarget::Catalog)));
+        }
+        let schema = format!("{}{}", model.schema().name(), suffix(SuffixTarget::Schema));
+        let name = format!("{}{}", model.name(), suffix(SuffixTarget::Table));
+        if let Some(long) = [&schema, &name].into_iter().find(|part| part.len() > self.max_length) {
+            return Err(Error::refused(format!("`{long}` is longer than the warehouse's {} bytes", self.max_length))
+                .with_hint("shorten the name of the model or of the environment"));
+        }
+        Ok(self.names.schema(catalog.as_deref(), &schema).object(&name))
+    }
+
+    pub(crate) fn physical_schema(&self, schema: &SchemaName) -> SchemaName {
+        let name = self.mapped(&self.config.physical_schema_mapping, schema.name()).unwrap_or_else(|| {
+            let name = format!("{}{}", self.names.dialect.fold_unquoted("sqlweir__"), schema.name());
+            if name.len() <= self.max_length {
+                return name;
+            }
+            self.suffixed(&name, &format!("_{}", Hasher::new("schema").text(&name).finish()))
+        });
+        SchemaName::new(schema.catalog(), &name)
+    }
+
+    /// The name given by the first pattern that matches.
+    fn mapped(&self, mapping: &[(Regex, String)], text: &str) -> Option<String> {
+        let (_, name) = mapping.iter().find(|(pattern, _)| pattern.is_match(text))?;
+        Some(self.names.dialect.fold_unquoted(name))
+    }
+
+    /// Shortens the stem, and never the suffix, to fit the warehouse's limit.
+    fn suffixed(&self, stem: &str, suffix: &str) -> String {
+        let end = stem.floor_char_boundary(self.max_length.saturating_sub(suffix.len()));
+        format!("{}{}", &stem[..end], self.names.dialect.fold_unquoted(suffix))
+    }
+}

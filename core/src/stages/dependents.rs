@@ -1,0 +1,107 @@
+//! Keeps sqlweir's own views working, in every environment, when something beneath them changes its columns.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use crate::adapter::{Column, ObjectKind, Operation, View};
+use crate::digest::Digest;
+use crate::render;
+use crate::sql::{self, Names, Relation};
+use crate::state::{Publication, Table, Tables};
+use crate::{ErrorKind, ObjectName, Result};
+
+/// Asks the warehouse for a query's columns.
+pub(crate) type Describe<'a> = &'a mut dyn FnMut(&str) -> Result<Vec<Column>>;
+
+/// Objects with their new columns, or with `None` if they are gone.
+pub(crate) type Reshaped = HashMap<ObjectName, Option<Vec<Column>>>;
+
+#[derive(Default)]
+pub(crate) struct Repairs {
+    pub(crate) operations: Vec<Operation>,
+    /// Physical views that no longer work, and that the operations drop.
+    pub(crate) broken: Vec<Digest>,
+}
+
+/// Creates again each physical view over the reshaped objects, and each published view over any of those. The caller
+/// sees to the `handled` ones itself. Without `describe`, every view is taken to work still.
+pub(crate) fn repair(
+    mut reshaped: Reshaped,
+    handled: &HashSet<ObjectName>,
+    tables: &Tables,
+    publications: &BTreeMap<String, Vec<Publication>>,
+    names: Names<'_>,
+    mut describe: Option<Describe<'_>>,
+) -> Result<Repairs> {
+    let (mut repairs, mut drops) = (Repairs::default(), Vec::new());
+    if reshaped.is_empty() {
+        return Ok(repairs);
+    }
+    for table in in_dependency_order(tables).into_iter().filter(|table| !handled.contains(&table.name)) {
+        let Some(view) =
+            table.built.view.as_ref().filter(|view| view.reads.iter().any(|read| reshaped.contains_key(read)))
+        else {
+            continue;
+        };
+        let columns = match describe.as_mut() {
+            _ if view.reads.iter().any(|read| reshaped.get(read) == Some(&None)) => None,
+            None => Some(table.built.columns.clone()),
+            Some(describe) => {
+                let probe = sql::splice(&view.query, names, &mut |name| {
+                    let columns = reshaped.get(name).and_then(Option::as_deref).filter(|columns| !columns.is_empty());
+                    Ok(columns.map(|columns| Relation::Query(render::without_rows(columns, names.dialect))))
+                })?;
+                match describe(&probe) {
+                    Err(error) if error.kind() == ErrorKind::Warehouse => None,
+                    described => Some(described?),
+                }
+            }
+        };
+        let (name, kind) = (table.name.clone(), table.kind);
+        if columns.is_some() {
+            let view = View { name, kind, query: view.query.clone(), storage: view.storage.clone() };
+            repairs.operations.push(Operation::CreateView(view));
+        } else {
+            repairs.broken.push(table.id);
+            drops.push(Operation::Drop { name, kind });
+        }
+        reshaped.insert(table.name.clone(), columns);
+    }
+    for publication in publications.values().flatten().filter(|found| found.is_view() && !handled.contains(&found.name))
+    {
+        match reshaped.get(&publication.target) {
+            Some(Some(_)) => repairs.operations.extend(publish(publication, names)),
+            Some(None) => drops.push(Operation::Drop { name: publication.name.clone(), kind: ObjectKind::View }),
+            None => {}
+        }
+    }
+    repairs.operations.splice(0..0, drops.into_iter().rev());
+    Ok(repairs)
+}
+
+/// Creates a published view with its grants, which some warehouses lose when a view is replaced.
+pub(crate) fn publish(publication: &Publication, names: Names<'_>) -> Vec<Operation> {
+    let name = &publication.name;
+    let mut view = View::new(name.clone(), format!("SELECT * FROM {}", names.sql(&publication.target)));
+    view.storage.properties.clone_from(&publication.properties);
+    let grants = publication.grants.iter().cloned();
+    let grant =
+        |(privilege, grantee)| Operation::Grant { name: name.clone(), kind: ObjectKind::View, privilege, grantee };
+    std::iter::once(Operation::CreateView(view)).chain(grants.map(grant)).collect()
+}
+
+/// The physical views that exist, each after those that it reads.
+pub(crate) fn in_dependency_order(tables: &Tables) -> Vec<&Table> {
+    let views = tables.values().filter(|table| table.exists() && table.built.view.is_some());
+    let mut unvisited: HashMap<_, _> = views.clone().map(|table| (&table.name, table)).collect();
+    let mut ordered = Vec::new();
+    for root in views {
+        let mut stack = Vec::from_iter(unvisited.remove(&root.name));
+        while let Some(&table) = stack.last() {
+            match table.built.view.iter().flat_map(|view| &view.reads).find_map(|read| unvisited.remove(read)) {
+                Some(parent) => stack.push(parent),
+                None => ordered.extend(stack.pop()),
+            }
+        }
+    }
+    ordered
+}

@@ -1,0 +1,207 @@
+//! Changes to a table's columns that keep its rows, and whether a model allows them.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Intent;
+use crate::adapter::{Column, Dialect, ObjectKind, Operation};
+use crate::project::model::{Model, OnChange};
+use crate::snapshot::Node;
+use crate::sql::types;
+use crate::state::Tables;
+use crate::{Error, ObjectName, Result};
+
+/// What the user has allowed on the command line.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Permits {
+    pub(crate) destructive: BTreeSet<ObjectName>,
+    pub(crate) additive: BTreeSet<ObjectName>,
+    /// Objects that sqlweir did not make may be replaced.
+    pub(crate) replace_existing: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Change {
+    Add(Column),
+    Widen(Column),
+    Drop(Column),
+    /// The new type cannot hold the old values, so the column is dropped and added.
+    Retype {
+        old: Column,
+        new: Column,
+    },
+}
+
+impl Change {
+    pub(crate) fn is_destructive(&self) -> bool {
+        matches!(self, Self::Drop(_) | Self::Retype { .. })
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Add(column) => write!(f, "adds the column {} {}", column.name, column.data_type),
+            Self::Widen(column) => write!(f, "widens the column {} to {}", column.name, column.data_type),
+            Self::Drop(column) => write!(f, "drops the column {}", column.name),
+            Self::Retype { old, new } => {
+                write!(f, "empties the column {} to change it from {} to {}", old.name, old.data_type, new.data_type)
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Migration {
+    pub(crate) changes: Vec<Change>,
+    /// The table's columns afterwards.
+    pub(crate) columns: Vec<Column>,
+    /// Those of them that the query does not return.
+    pub(crate) unfilled: Vec<String>,
+}
+
+impl Migration {
+    /// From a table's columns to a query's, making only the changes that `wanted` accepts.
+    pub(crate) fn between(old: &[Column], new: &[Column], dialect: &Dialect, wanted: impl Fn(&Change) -> bool) -> Self {
+        let mut incoming: HashMap<_, _> = new.iter().map(|column| (dialect.column_key(&column.name), column)).collect();
+        let (mut migration, mut appended) = (Self::default(), Vec::new());
+        for column in old {
+            let change = match incoming.remove(&dialect.column_key(&column.name)) {
+                None => Some(Change::Drop(column.clone())),
+                Some(new) if types::are_equal(&column.data_type, &new.data_type) => None,
+                Some(new) if types::widens(&column.data_type, &new.data_type) => {
+                    Some(Change::Widen(Column::new(&column.name, &new.data_type)))
+                }
+                Some(new) => Some(Change::Retype { old: column.clone(), new: new.clone() }),
+            };
+            match &change {
+                Some(Change::Drop(_)) if change.as_ref().is_some_and(&wanted) => {}
+                Some(Change::Drop(_)) => {
+                    migration.unfilled.push(column.name.clone());
+                    migration.columns.push(column.clone());
+                }
+                Some(change @ Change::Widen(new)) if wanted(change) => migration.columns.push(new.clone()),
+                Some(change @ Change::Retype { new, .. }) if wanted(change) => appended.push(new.clone()),
+                _ => migration.columns.push(column.clone()),
+            }
+            migration.changes.extend(change.filter(&wanted));
+        }
+        let added = new.iter().filter(|column| incoming.contains_key(&dialect.column_key(&column.name)));
+        for column in added.filter(|column| wanted(&Change::Add((*column).clone()))) {
+            migration.changes.push(Change::Add(column.clone()));
+            migration.columns.push(column.clone());
+        }
+        migration.columns.extend(appended);
+        migration
+    }
+
+    /// The migration that a model's `on_destructive_change` and `on_additive_change` ask for.
+    pub(crate) fn for_model(old: &[Column], new: &[Column], model: &Model, dialect: &Dialect) -> Self {
+        Self::between(old, new, dialect, |change| setting(model, change) != OnChange::Ignore)
+    }
+
+    /// Refuses what the model and the user do not allow, and returns a warning for what the model wants one for.
+    pub(crate) fn check(&self, model: &Model, permits: &Permits) -> Result<Vec<Error>> {
+        let (mut refusals, mut warnings) = (Vec::new(), Vec::new());
+        for change in &self.changes {
+            let (permitted, sort) = match change.is_destructive() {
+                true => (&permits.destructive, "destructive"),
+                false => (&permits.additive, "additive"),
+            };
+            let problem = Error::refused(format!("the forward-only change to {} {change}", model.name));
+            match setting(model, change) {
+                _ if permitted.contains(&model.name) => {}
+                OnChange::Allow | OnChange::Ignore => {}
+                OnChange::Warn => warnings.push(problem),
+                OnChange::Error => refusals.push(problem.with_hint(format!(
+                    "to allow it, pass `--allow-{sort}-model {}` or set `on_{sort}_change` in the model's kind",
+                    model.name
+                ))),
+            }
+        }
+        Error::check(refusals).map(|()| warnings)
+    }
+
+    pub(crate) fn operations(&self, table: &ObjectName, dialect: &Dialect) -> Vec<Operation> {
+        let add = |column: &Column| Operation::AddColumn { table: table.clone(), column: column.clone() };
+        let drop = |column: &Column| Operation::DropColumn { table: table.clone(), column: column.name.clone() };
+        let (mut first, mut drops, mut last) = (Vec::new(), Vec::new(), Vec::new());
+        for change in &self.changes {
+            match change {
+                Change::Add(column) => first.push(add(column)),
+                Change::Widen(column) => {
+                    first.push(Operation::WidenColumn { table: table.clone(), column: column.clone() })
+                }
+                Change::Drop(column) => drops.push(drop(column)),
+                Change::Retype { old, new } => {
+                    drops.push(drop(old));
+                    last.push(add(new));
+                }
+            }
+        }
+        if !last.is_empty() && last.len() == self.columns.len() {
+            // A table cannot be without columns, even for a moment.
+            let spare = Column::new(dialect.fold_unquoted("sqlweir_spare"), &dialect.types.integer);
+            first.push(add(&spare));
+            last.push(drop(&spare));
+        }
+        [first, drops, last].concat()
+    }
+
+    /// A query that shows the table as it will be after the migration.
+    pub(crate) fn preview(&self, table_sql: &str, dialect: &Dialect) -> String {
+        let items = self.columns.iter().map(|column| {
+            let name = dialect.quote(&column.name);
+            let value = self.changes.iter().find_map(|change| match change {
+                Change::Add(new) | Change::Retype { new, .. } if new == column => Some("NULL"),
+                Change::Widen(new) if new == column => Some(name.as_str()),
+                _ => None,
+            });
+            value.map_or_else(|| name.clone(), |value| format!("CAST({value} AS {}) AS {name}", column.data_type))
+        });
+        format!("SELECT {} FROM {table_sql}", items.collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// What a forward-only change that prod does not have yet will do to prod's table.
+pub(crate) fn pending(node: &Node, tables: &Tables, intent: &Intent, dialect: &Dialect) -> Option<Migration> {
+    let table = tables.get(&node.snapshot.version).filter(|table| table.revision != node.snapshot.revision)?;
+    let (old, new) = (&table.built.columns, intent.columns.get(node.name()));
+    node.is_forward_only().then(|| match table.kind {
+        ObjectKind::Table => Migration::for_model(old, new.unwrap_or(old), &node.model, dialect),
+        _ => Migration { columns: new.unwrap_or(old).clone(), ..Migration::default() },
+    })
+}
+
+fn setting(model: &Model, change: &Change) -> OnChange {
+    if change.is_destructive() { model.policy.on_destructive_change } else { model.policy.on_additive_change }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn columns(list: &str) -> Vec<Column> {
+        list.split("; ").filter_map(|item| item.split_once(' ')).map(|(name, kind)| Column::new(name, kind)).collect()
+    }
+
+    #[test]
+    fn new_and_retyped_columns_go_to_the_end() {
+        let (old, new) = (columns("a INT; b TEXT; c INT; d INT"), columns("e DATE; a BIGINT; b INT; d INT"));
+        let migration = Migration::between(&old, &new, &Dialect::default(), |_| true);
+        assert_eq!(migration.columns, columns("a BIGINT; d INT; e DATE; b INT"));
+        assert_eq!(
+            migration.preview("t", &Dialect::default()),
+            r#"SELECT CAST("a" AS BIGINT) AS "a", "d", CAST(NULL AS DATE) AS "e", CAST(NULL AS INT) AS "b" FROM t"#
+        );
+    }
+
+    #[test]
+    fn ignored_changes_leave_the_table_alone() {
+        let (old, new) = (columns("a INT; b INT"), columns("a TEXT; c INT"));
+        let migration = Migration::between(&old, &new, &Dialect::default(), |_| false);
+        assert_eq!((migration.changes, migration.columns, migration.unfilled), (vec![], old, vec!["b".to_owned()]));
+    }
+}

@@ -1,0 +1,130 @@
+//! Which of a model's intervals are due, and which of those a command will compute.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::{Deserialize, Serialize};
+
+use crate::project::model::Model;
+use crate::snapshot::Node;
+use crate::state::{History, Table};
+use crate::time::Cron;
+use crate::{Backfill, ObjectName, RangeSet, Result, TimeRange, Timestamp};
+
+/// The bounds within which a command works.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Limits {
+    pub(crate) now: Timestamp,
+    pub(crate) start: Option<Timestamp>,
+    pub(crate) end: Option<Timestamp>,
+    /// Ends for single models, in place of `end`.
+    pub(crate) ends: BTreeMap<ObjectName, Timestamp>,
+    pub(crate) ignore_cron: bool,
+    /// However late `start` is, each model gets this many intervals.
+    pub(crate) min_intervals: u32,
+    pub(crate) fill: Backfill,
+    /// The only models to compute, each with the only ranges.
+    pub(crate) only: Option<BTreeMap<ObjectName, RangeSet>>,
+    /// Forward-only changes get an empty preview.
+    pub(crate) no_preview: bool,
+    /// Audits that have a schedule of their own are run when it is due.
+    pub(crate) scheduled_audits: bool,
+}
+
+/// Answers questions about time for one command, and remembers the answers, since most models share a cron.
+pub(crate) struct Calendar<'a> {
+    limits: &'a Limits,
+    last_runs: HashMap<(String, Option<String>), Timestamp>,
+}
+
+impl<'a> Calendar<'a> {
+    pub(crate) fn new(limits: &'a Limits) -> Self {
+        Self { limits, last_runs: HashMap::new() }
+    }
+
+    /// When a cron of the model last fired.
+    pub(crate) fn last_run(&mut self, cron: &str, model: &Model) -> Result<Timestamp> {
+        let key = (cron.to_owned(), model.schedule.cron_tz.clone());
+        if let Some(time) = self.last_runs.get(&key) {
+            return Ok(*time);
+        }
+        let time = Cron::parse(cron, key.1.as_deref())?.floor(self.limits.now);
+        self.last_runs.insert(key, time);
+        Ok(time)
+    }
+
+    /// Where the table's history starts.
+    fn first(node: &Node, table: &Table) -> Timestamp {
+        let start = table.window_start().map_or(node.snapshot.start, |from| from.max(node.snapshot.start));
+        let start = node.model.schedule.unit.floor(start);
+        match (table.history, table.built.ledger.hull()) {
+            // Earlier rows cannot be folded in after later ones.
+            (History::Accumulated, Some(held)) => start.max(held.start),
+            _ => start,
+        }
+    }
+
+    fn model_end(&self, model: &Model) -> Result<Timestamp> {
+        model.schedule.end.as_deref().map_or(Ok(Timestamp::MAX), |end| Timestamp::parse_end(end, self.limits.now))
+    }
+
+    /// The whole intervals up to `until` that the table lacks.
+    fn lacking(&self, node: &Node, table: &Table, until: Timestamp) -> Result<RangeSet> {
+        let end = node.model.schedule.unit.floor(until.min(self.model_end(&node.model)?));
+        Ok(RangeSet::from(TimeRange::new(Self::first(node, table), end)).minus(&table.built.ledger))
+    }
+
+    /// The intervals that its cron has made due and that the table lacks.
+    pub(crate) fn overdue(&mut self, node: &Node, table: &Table) -> Result<RangeSet> {
+        let until = self.last_run(&node.model.schedule.cron, &node.model)?;
+        self.lacking(node, table, until)
+    }
+
+    /// The intervals that have ended, due or not, and that the table lacks.
+    pub(crate) fn ended(&self, node: &Node, table: &Table) -> Result<RangeSet> {
+        self.lacking(node, table, self.limits.now)
+    }
+
+    /// Where this command stops for a model. `keep_to_cron` holds it to its cron even under `--ignore-cron`.
+    pub(crate) fn until(&mut self, node: &Node, keep_to_cron: bool) -> Result<Timestamp> {
+        let (limits, schedule) = (self.limits, &node.model.schedule);
+        let horizon = match limits.ignore_cron && !keep_to_cron {
+            true => limits.now,
+            false => self.last_run(&schedule.cron, &node.model)?,
+        };
+        let limit = limits.ends.get(node.name()).copied().or(limits.end).unwrap_or(Timestamp::MAX);
+        let until = horizon.min(limit).min(self.model_end(&node.model)?);
+        Ok(if schedule.allow_partials { until } else { schedule.unit.floor(until) })
+    }
+
+    /// Where this command's window starts for a model, if it has one.
+    pub(crate) fn window_start(&self, node: &Node, until: Timestamp) -> Option<Timestamp> {
+        let unit = node.model.schedule.unit;
+        self.limits.start.map(|start| match self.limits.min_intervals {
+            0 => unit.floor(start),
+            count => unit.floor(start).min(unit.shift(until, -i64::from(count))),
+        })
+    }
+
+    /// What this command would compute for the table if no parent were behind.
+    pub(crate) fn wanted(&mut self, node: &Node, table: &Table, keep_to_cron: bool) -> Result<RangeSet> {
+        let (schedule, built) = (&node.model.schedule, &table.built);
+        let (unit, first, until) = (schedule.unit, Self::first(node, table), self.until(node, keep_to_cron)?);
+        let window = self.window_start(node, until).filter(|_| !node.model.depends_on_past());
+        let bounds = TimeRange::new(window.map_or(first, |start| start.max(first)), until);
+
+        let mut held = built.ledger.clone();
+        if built.partial_until.is_some_and(|partial| partial >= until && unit.floor(partial) == unit.floor(until)) {
+            held = held.union(&TimeRange::new(unit.floor(until), until).into());
+        }
+        let mut missing = RangeSet::from(bounds).minus(&held);
+        if let Some(only) = &self.limits.only {
+            missing = only.get(node.name()).map(|ranges| missing.intersect(ranges)).unwrap_or_default();
+        }
+        let lookback = -i64::from(schedule.lookback);
+        let to_the_end = table.history == History::Running;
+        let extended = missing.map(|range| {
+            TimeRange::new(unit.shift(range.start, lookback), if to_the_end { until } else { unit.ceil(range.end) })
+        });
+        Ok(extended.within(TimeRange::new(first, until)))
+    }
+}

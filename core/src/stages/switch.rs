@@ -1,0 +1,364 @@
+//! The commit point of a command: everything that changes what an environment's readers see, as one list.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use super::catalog::Catalog;
+use super::dependents::{self, Describe, Reshaped};
+use super::{Edit, Intent, Stages, Target};
+use crate::adapter::{ObjectKind, Operation};
+use crate::digest::{Digest, Hasher};
+use crate::macros::Stage;
+use crate::project::model::{GrantLayer, Model};
+use crate::render::{self, Renderer, StandIn};
+use crate::snapshot::{Layout, Node};
+use crate::state::{Built, History, Publication, Table, Tables, Update};
+use crate::{Error, ObjectName, Result, TimeRange};
+
+#[derive(Default)]
+pub(crate) struct Switch {
+    /// Changes to tables and views, in dependency order.
+    pub(crate) operations: Vec<Operation>,
+    /// Comments, grants and the models' own statements.
+    pub(crate) finishing: Vec<Operation>,
+    pub(crate) update: Update,
+    pub(crate) warnings: Vec<Error>,
+}
+
+impl Switch {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.operations.is_empty() && self.finishing.is_empty() && self.update == Update::default()
+    }
+}
+
+/// The warehouse and the state as a switch finds them.
+#[derive(Clone, Copy)]
+pub(crate) struct Scene<'a> {
+    pub(crate) intent: &'a Intent,
+    pub(crate) layout: &'a Layout,
+    pub(crate) tables: &'a Tables,
+    pub(crate) publications: &'a BTreeMap<String, Vec<Publication>>,
+    pub(crate) catalog: Option<&'a Catalog>,
+    pub(crate) target: Target<'a>,
+}
+
+impl<'a> Scene<'a> {
+    /// The switch that stages will come to, as far as that can be told before their tables are built.
+    pub(crate) fn foresee(self, stages: &Stages) -> Result<Switch> {
+        let mut tables = self.tables.clone();
+        for id in stages.before.tables() {
+            tables
+                .entry(id)
+                .and_modify(|table| table.built.status = table.built.status.max(crate::state::Status::Created));
+        }
+        Scene { tables: &tables, ..self }.switch(&stages.edits, None)
+    }
+
+    /// Whatever it takes for the environment's views to show its tables, after the edits.
+    pub(crate) fn switch(self, edits: &[(Digest, Edit)], describe: Option<Describe<'_>>) -> Result<Switch> {
+        let mut builder = Builder {
+            scene: self,
+            tables: self.tables.clone(),
+            touched: BTreeSet::new(),
+            reshaped: Reshaped::new(),
+            handled: HashSet::new(),
+            vacated: HashSet::new(),
+            switch: Switch::default(),
+        };
+        builder.withdraw()?;
+        builder.retire();
+        let leftovers = builder.take_names();
+        builder.edit(edits);
+        builder.repoint()?;
+        builder.publish()?;
+        builder.switch.operations.extend(leftovers);
+        builder.finish(describe)
+    }
+
+    fn published(self) -> &'a [Publication] {
+        self.publications.get(&self.layout.environment).map_or(&[], Vec::as_slice)
+    }
+}
+
+struct Builder<'a> {
+    scene: Scene<'a>,
+    tables: Tables,
+    touched: BTreeSet<Digest>,
+    reshaped: Reshaped,
+    /// Views that the switch creates or drops for reasons of its own.
+    handled: HashSet<ObjectName>,
+    /// Names whose objects it has dropped.
+    vacated: HashSet<ObjectName>,
+    switch: Switch,
+}
+
+impl Builder<'_> {
+    fn table(&self, node: &Node) -> Option<&Table> {
+        self.tables.get(&node.placement.table()?).filter(|table| table.exists())
+    }
+
+    fn change(&mut self, id: Digest, change: impl FnOnce(&mut Table)) {
+        if let Some(table) = self.tables.get_mut(&id) {
+            change(table);
+            self.touched.insert(id);
+        }
+    }
+
+    fn drop_object(&mut self, name: &ObjectName, kind: ObjectKind) {
+        self.switch.operations.push(Operation::Drop { name: name.clone(), kind });
+        self.handled.insert(name.clone());
+        self.vacated.insert(name.clone());
+    }
+
+    /// Drops the views that the environment no longer has, and clears the names that it takes up.
+    fn withdraw(&mut self) -> Result<()> {
+        let Scene { layout, catalog, intent, .. } = self.scene;
+        let wanted: BTreeSet<_> = layout.nodes.iter().filter_map(|node| node.snapshot.view.as_ref()).collect();
+        let found = |name: &ObjectName| catalog.and_then(|catalog| catalog.kind(name));
+        let mut ours: HashSet<_> = self.scene.tables.values().map(|table| &table.name).collect();
+        for publication in self.scene.published().iter().filter(|publication| publication.is_view()) {
+            let name = &publication.name;
+            // Someone may have put a table of their own in its place.
+            if found(name).is_none_or(|kind| kind == ObjectKind::View) {
+                ours.insert(name);
+                if !wanted.contains(name) || layout.is_plain() {
+                    self.drop_object(name, ObjectKind::View);
+                }
+            }
+        }
+        let mut refusals = Vec::new();
+        for name in wanted.into_iter().filter(|name| !ours.contains(name)) {
+            match found(name) {
+                Some(kind) if intent.permits.replace_existing => self.drop_object(name, kind),
+                Some(kind) => refusals.push(taken(name, kind)),
+                None => {}
+            }
+        }
+        Error::check(refusals)
+    }
+
+    /// In `dev_only` mode, makes way under a model's own name. History that could not be computed again is kept.
+    fn retire(&mut self) {
+        let Scene { layout, target, intent, .. } = self.scene;
+        let stays = |table: &Table| {
+            layout.is_plain() && layout.node(&table.model).is_some_and(|node| node.placement.table() == Some(table.id))
+        };
+        let leaving = self.scene.tables.values().filter(|table| table.name == table.model && !stays(table));
+        for table in leaving.filter(|_| layout.is_prod()) {
+            if table.exists() && !matches!(table.history, History::Whole | History::Fixed) {
+                let name = target.naming.physical(&table.model, table.id);
+                let copy = Operation::CloneTable { name: name.clone(), source: table.name.clone() };
+                self.switch.operations.extend([Operation::CreateSchema(name.schema().clone()), copy]);
+                self.change(table.id, |table| {
+                    table.revise(Hasher::new("retired").digest(table.revision).finish());
+                    (table.name, table.used_at) = (name, intent.limits.now);
+                });
+            } else {
+                self.tables.remove(&table.id);
+                self.switch.update.dropped_tables.push(table.id);
+            }
+            self.drop_object(&table.name, table.kind);
+            let successor = layout.node(&table.model).and_then(|node| self.table(node));
+            self.reshaped.insert(table.name.clone(), successor.map(|successor| successor.built.columns.clone()));
+        }
+    }
+
+    /// In `dev_only` mode, gives new tables their models' names. Views cannot be renamed everywhere, so they are
+    /// created again, and what is returned drops the old ones.
+    fn take_names(&mut self) -> Vec<Operation> {
+        let (layout, mut leftovers) = (self.scene.layout, Vec::new());
+        for node in layout.nodes.iter().filter(|_| layout.is_plain()) {
+            let Some(table) = self.table(node).filter(|table| table.name != table.model).cloned() else { continue };
+            match table.kind {
+                ObjectKind::Table => {
+                    let to = table.model.name().to_owned();
+                    self.switch.operations.push(Operation::RenameTable { name: table.name.clone(), to });
+                }
+                kind => leftovers.insert(0, Operation::Drop { name: table.name.clone(), kind }),
+            }
+            self.handled.insert(table.name);
+            self.change(table.id, |table| {
+                table.name = table.model.clone();
+                table.built.view.iter_mut().for_each(|view| view.signature = None);
+            });
+        }
+        leftovers
+    }
+
+    fn edit(&mut self, edits: &[(Digest, Edit)]) {
+        let (now, dialect) = (self.scene.intent.limits.now, self.scene.target.naming.names.dialect);
+        for (id, edit) in edits {
+            if let (Edit::Migrate { migration, .. }, Some(table)) = (edit, self.tables.get(id))
+                && migration.columns != table.built.columns
+            {
+                self.switch.operations.extend(migration.operations(&table.name, dialect));
+                self.reshaped.insert(table.name.clone(), Some(migration.columns.clone()));
+            }
+            self.change(*id, |table| edit.apply(table, now));
+        }
+    }
+
+    fn renderer(&self) -> Renderer<'_> {
+        let Scene { layout, target, intent, .. } = self.scene;
+        Renderer::new(target.naming.names, layout, &self.tables, intent.limits.now)
+    }
+
+    /// Creates again each physical view whose definition or parents have changed.
+    fn repoint(&mut self) -> Result<()> {
+        let layout = self.scene.layout;
+        for node in layout.nodes.iter().filter(|node| node.placement.writable().is_some()) {
+            let Some(table) = self.table(node).filter(|_| render::is_stale_view(layout, node, &self.tables)) else {
+                continue;
+            };
+            let (id, name) = (table.id, table.name.clone());
+            let Some(old) = &table.built.view else { continue };
+            let renderer = self.renderer().at(old.range, old.execution_time);
+            let record = renderer.view(node)?;
+            if record.reads.iter().any(|read| self.reshaped.contains_key(read)) {
+                self.reshaped.insert(name.clone(), Some(table.built.columns.clone()));
+            }
+            let (renderer, table) = (self.renderer().at(record.range, record.execution_time), &self.tables[&id]);
+            let statements = |fragments| renderer.statements(node, fragments, Stage::Creating, &name);
+            let (pre, post) = (statements(&node.model.statements.pre)?, statements(&node.model.statements.post)?);
+            let create = record.operation(table);
+            self.switch.operations.extend(pre.into_iter().chain([create]).chain(post));
+            self.handled.insert(name);
+            self.change(id, |table| table.built.view = Some(record));
+        }
+        Ok(())
+    }
+
+    fn publish(&mut self) -> Result<()> {
+        let Scene { layout, catalog, target, .. } = self.scene;
+        let before: HashMap<_, _> = self.scene.published().iter().map(|found| (&found.name, found)).collect();
+        let mut after = Vec::new();
+        for node in &layout.nodes {
+            self.grant_physically(node);
+            let Some(name) = &node.snapshot.view else { continue };
+            let old = before.get(name).copied();
+            let Some(table) = self.table(node) else {
+                after.extend(old.cloned());
+                continue;
+            };
+            let is_granted = node.model.grants.layer != GrantLayer::Physical || *name == table.name;
+            let new = Publication {
+                name: name.clone(),
+                target: table.name.clone(),
+                shape: table.shape(),
+                properties: node.model.virtual_properties.clone(),
+                definition: node.snapshot.definition,
+                grants: if is_granted { self.grants(&node.model) } else { BTreeSet::new() },
+            };
+            let (kind, is_reshaped) =
+                (if new.is_view() { ObjectKind::View } else { table.kind }, self.reshaped.contains_key(&table.name));
+            let is_gone = self.vacated.contains(name) || catalog.is_some_and(|catalog| catalog.kind(name).is_none());
+            let is_moved = old.is_none_or(|old| {
+                (&old.target, old.shape, &old.properties) != (&new.target, new.shape, &new.properties)
+            });
+            let is_created = is_gone || is_moved || is_reshaped;
+            if is_created || old != Some(&new) {
+                let comments = self.comments(node, name, kind, &table.built);
+                let held = old.filter(|_| !is_gone).map(|old| old.grants.clone()).unwrap_or_default();
+                self.switch.finishing.extend(comments.into_iter().chain(regrant(
+                    name,
+                    kind,
+                    &held,
+                    &new.grants,
+                    is_created,
+                )));
+                let statements = self.on_virtual_update(node, name)?;
+                self.switch.finishing.extend(statements);
+            }
+            if is_created && new.is_view() {
+                let bare = Publication { grants: BTreeSet::new(), ..new.clone() };
+                self.switch.operations.extend(dependents::publish(&bare, target.naming.names));
+                self.handled.insert(name.clone());
+            }
+            after.push(new);
+        }
+        if after != self.scene.published() {
+            self.switch.update.publications = Some((layout.environment.clone(), after));
+        }
+        Ok(())
+    }
+
+    fn grants(&self, model: &Model) -> BTreeSet<(String, String)> {
+        let privileges = model.grants.privileges.iter().filter(|_| self.scene.target.capabilities.supports_grants);
+        privileges.flat_map(|(privilege, to)| to.iter().map(|grantee| (privilege.clone(), grantee.clone()))).collect()
+    }
+
+    fn grant_physically(&mut self, node: &Node) {
+        let is_wanted = node.model.grants.layer != GrantLayer::Virtual && !self.scene.layout.is_plain();
+        let wanted = if is_wanted { self.grants(&node.model) } else { BTreeSet::new() };
+        let table =
+            self.table(node).filter(|table| node.placement.writable().is_some() && table.built.grants != wanted);
+        if let Some((id, operations)) =
+            table.map(|table| (table.id, regrant(&table.name, table.kind, &table.built.grants, &wanted, false)))
+        {
+            self.switch.finishing.extend(operations);
+            self.change(id, |table| table.built.grants = wanted);
+        }
+    }
+
+    fn comments(&self, node: &Node, name: &ObjectName, kind: ObjectKind, built: &Built) -> Option<Operation> {
+        let (about, Target { naming, capabilities }) = (&node.model.about, self.scene.target);
+        let stored =
+            |wanted: &str| built.columns.iter().find(|found| naming.names.dialect.same_column(&found.name, wanted));
+        let described = about.column_descriptions.iter();
+        let columns: Vec<_> =
+            described.filter_map(|(column, text)| Some((stored(column)?.name.clone(), text.clone()))).collect();
+        let is_wanted = capabilities.supports_comments && (about.description.is_some() || !columns.is_empty());
+        is_wanted.then(|| Operation::Comment {
+            name: name.clone(),
+            kind,
+            description: about.description.clone(),
+            columns,
+        })
+    }
+
+    /// Here a model's name means the environment's view of it.
+    fn on_virtual_update(&self, node: &Node, view: &ObjectName) -> Result<Vec<Operation>> {
+        let published = |_: usize, other: &Node| other.snapshot.view.clone().map(StandIn::Object);
+        let now = self.scene.intent.limits.now;
+        let renderer = self.renderer().at(TimeRange::new(node.snapshot.start, now), now).with_stand_ins(&published);
+        renderer.statements(node, &node.model.statements.on_virtual_update, Stage::Promoting, view)
+    }
+
+    fn finish(mut self, describe: Option<Describe<'_>>) -> Result<Switch> {
+        let Scene { intent, publications, target, .. } = self.scene;
+        let reshaped = std::mem::take(&mut self.reshaped);
+        let repairs =
+            dependents::repair(reshaped, &self.handled, &self.tables, publications, target.naming.names, describe)?;
+        self.switch.operations.extend(repairs.operations);
+        for id in repairs.broken {
+            let message =
+                format!("{}, a view that prod does not use, cannot survive this change", self.tables[&id].name);
+            self.switch.warnings.push(Error::refused(message).with_hint("plan the environment that has it again"));
+            self.change(id, |table| table.built = Built::default());
+        }
+        let touched = self.touched.iter().filter_map(|id| self.tables.get(id));
+        self.switch.update.tables =
+            touched.map(|table| Table { sequence: table.sequence + 1, ..table.clone() }).collect();
+        self.switch.update.environment = intent.header.as_ref().map(|_| intent.environment.clone());
+        self.switch.update.header.clone_from(&intent.header);
+        Ok(self.switch)
+    }
+}
+
+fn taken(name: &ObjectName, kind: ObjectKind) -> Error {
+    Error::refused(format!("a {} that sqlweir did not make already has the name {name}", kind.keyword().to_lowercase()))
+        .with_hint("rename it, or pass `--replace-existing` to drop it and its contents")
+}
+
+/// Takes back the grants that are no longer wanted, and gives the new ones or, with `all`, every one.
+fn regrant(
+    name: &ObjectName,
+    kind: ObjectKind,
+    held: &BTreeSet<(String, String)>,
+    wanted: &BTreeSet<(String, String)>,
+    all: bool,
+) -> Vec<Operation> {
+    let revoke = |(privilege, grantee)| Operation::Revoke { name: name.clone(), kind, privilege, grantee };
+    let grant = |(privilege, grantee)| Operation::Grant { name: name.clone(), kind, privilege, grantee };
+    let granted = wanted.iter().filter(|pair| all || !held.contains(pair));
+    held.difference(wanted).cloned().map(revoke).chain(granted.cloned().map(grant)).collect()
+}

@@ -1,0 +1,230 @@
+//! JSON documents in SQL tables of one shape, on any warehouse.
+//!
+//! A document that is longer than the warehouse's longest text is stored in several rows.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::adapter::{Adapter, Column, Connection, Operation, Storage};
+use crate::{Error, ObjectName, Result, SchemaName};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Collection {
+    /// The format version.
+    Format,
+    Environments,
+    /// One document for each name and sequence. Rows are only ever added.
+    History,
+    Publications,
+    Audits,
+    Definitions,
+    Tables,
+    Schemas,
+    Switches,
+    Locks,
+    /// Kept in the warehouse when the state is elsewhere.
+    Commits,
+}
+
+impl Collection {
+    /// Those of the state. The format comes last: it marks the others as complete.
+    pub(super) const STATE: [Self; 10] = [
+        Self::Environments,
+        Self::History,
+        Self::Publications,
+        Self::Audits,
+        Self::Definitions,
+        Self::Tables,
+        Self::Schemas,
+        Self::Switches,
+        Self::Locks,
+        Self::Format,
+    ];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Format => "sqlweir_format",
+            Self::Environments => "sqlweir_environments",
+            Self::History => "sqlweir_history",
+            Self::Publications => "sqlweir_publications",
+            Self::Audits => "sqlweir_audits",
+            Self::Definitions => "sqlweir_definitions",
+            Self::Tables => "sqlweir_tables",
+            Self::Schemas => "sqlweir_schemas",
+            Self::Switches => "sqlweir_switches",
+            Self::Locks => "sqlweir_locks",
+            Self::Commits => "sqlweir_commits",
+        }
+    }
+}
+
+pub(crate) struct Document {
+    pub(crate) collection: Collection,
+    pub(crate) name: String,
+    pub(crate) sequence: u64,
+    body: String,
+}
+
+impl Document {
+    pub(crate) fn new(
+        collection: Collection,
+        name: impl ToString,
+        sequence: u64,
+        value: &impl Serialize,
+    ) -> Result<Self> {
+        let body =
+            serde_json::to_string(value).map_err(|error| Error::state(format!("cannot store state: {error}")))?;
+        Ok(Self { collection, name: name.to_string(), sequence, body })
+    }
+
+    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.body).map_err(|error| {
+            Error::state(format!("`{}` in {} cannot be read: {error}", self.name, self.collection.name()))
+                .with_hint("the state's tables are not meant to be edited; restore them from a backup")
+        })
+    }
+}
+
+const COLUMNS: [&str; 5] = ["name", "sequence", "part", "parts", "body"];
+
+/// Writes the SQL for the collections in one schema.
+pub(crate) struct Documents<'a> {
+    pub(crate) adapter: &'a dyn Adapter,
+    pub(crate) schema: SchemaName,
+}
+
+impl Documents<'_> {
+    pub(crate) fn table(&self, collection: Collection) -> ObjectName {
+        self.schema.object(&self.adapter.dialect().fold_unquoted(collection.name()))
+    }
+
+    pub(super) fn column(&self, name: &str) -> String {
+        let dialect = self.adapter.dialect();
+        dialect.quote(&dialect.fold_unquoted(name))
+    }
+
+    /// Those of the collections whose tables do not exist.
+    pub(crate) fn missing(&self, connection: &mut dyn Connection, wanted: &[Collection]) -> Result<Vec<Collection>> {
+        let schemas = connection.schemas(std::slice::from_ref(&self.schema))?;
+        let exists = |name: &str| schemas.iter().flat_map(|schema| &schema.objects).any(|object| object.0 == name);
+        Ok(wanted.iter().copied().filter(|collection| !exists(self.table(*collection).name())).collect())
+    }
+
+    pub(crate) fn create(&self, collection: Collection) -> Operation {
+        let dialect = self.adapter.dialect();
+        let (text, integer) = (&dialect.types.text, &dialect.types.integer);
+        let types = [text, &format!("{integer} NOT NULL"), integer, integer, text];
+        let columns = COLUMNS.iter().zip(types).map(|(name, kind)| Column::new(dialect.fold_unquoted(name), kind));
+        Operation::CreateTable { name: self.table(collection), columns: columns.collect(), storage: Storage::default() }
+    }
+
+    /// A filter for documents with one of these names, of which there is at least one.
+    pub(crate) fn named<S: ToString>(&self, names: impl IntoIterator<Item = S>) -> String {
+        let names: Vec<_> = names.into_iter().map(|name| self.adapter.dialect().string(&name.to_string())).collect();
+        format!("{} IN ({})", self.column("name"), names.join(", "))
+    }
+
+    /// Reads from several collections, each with its filter, in one query and so at one moment.
+    pub(crate) fn read(
+        &self,
+        connection: &mut dyn Connection,
+        selections: &[(Collection, Option<String>)],
+    ) -> Result<Vec<Document>> {
+        let columns = COLUMNS.map(|name| self.column(name)).join(", ");
+        let selects = selections.iter().enumerate().map(|(index, (collection, filter))| {
+            let (table, filter) =
+                (self.adapter.object_sql(&self.table(*collection)), filter.as_deref().unwrap_or("TRUE"));
+            format!("SELECT {index} AS {}, {columns} FROM {table} WHERE {filter}", self.column("selection"))
+        });
+        let mut found: BTreeMap<(Collection, String, u64), BTreeMap<u64, (u64, String)>> = BTreeMap::new();
+        for row in connection.query(&selects.collect::<Vec<_>>().join("\nUNION ALL\n"))?.rows {
+            let number = |cell: Option<String>| cell?.parse::<u64>().ok();
+            let stored = <[_; 6]>::try_from(row).ok().and_then(|[selection, name, sequence, part, parts, body]| {
+                let (collection, _) = selections.get(usize::try_from(number(selection)?).ok()?)?;
+                Some(((*collection, name?, number(sequence)?), number(part)?, (number(parts)?, body?)))
+            });
+            let (key, part, text) = stored.ok_or_else(|| Error::state("a row of the state is incomplete"))?;
+            found.entry(key).or_default().insert(part, text);
+        }
+        // Parts without a first one are left over from a longer document that `replace` overwrote.
+        let documents = found.into_iter().filter_map(|((collection, name, sequence), parts)| {
+            let count = parts.get(&0)?.0;
+            let body = parts.into_iter().filter(|(part, _)| *part < count).map(|(_, (_, text))| text).collect();
+            Some(Document { collection, name, sequence, body })
+        });
+        Ok(documents.collect())
+    }
+
+    pub(crate) fn delete<S: ToString>(&self, collection: Collection, names: &[S]) -> Vec<Operation> {
+        let delete = |names: &[S]| Operation::Delete {
+            table: self.table(collection),
+            filter: Some(self.named(names.iter().map(ToString::to_string))),
+        };
+        names.chunks(2000).map(delete).collect()
+    }
+
+    /// Stores documents of one collection in place of any with the same names.
+    pub(crate) fn put(&self, documents: &[Document]) -> Vec<Operation> {
+        let Some(first) = documents.first() else { return Vec::new() };
+        let names: Vec<_> = documents.iter().map(|document| &document.name).collect();
+        [self.delete(first.collection, &names), self.insert(documents)].concat()
+    }
+
+    /// Adds documents of one collection.
+    pub(crate) fn insert(&self, documents: &[Document]) -> Vec<Operation> {
+        let Some(first) = documents.first() else { return Vec::new() };
+        self.insert_rows(first.collection, documents.iter().flat_map(|document| self.rows(document)))
+    }
+
+    /// Overwrites the document whose sequence is one less. If that is not what is stored, the first statement puts NULL
+    /// in a column that forbids it: the one way to fail a transaction that every warehouse has.
+    pub(crate) fn replace(&self, document: &Document) -> Vec<Operation> {
+        let [sequence, part, parts, body] = ["sequence", "part", "parts", "body"].map(|name| self.column(name));
+        let (table, named, pieces) =
+            (self.table(document.collection), self.named([&document.name]), self.cut(document));
+        let mut operations = vec![Operation::Sql(format!(
+            "UPDATE {} SET {sequence} = CASE WHEN {sequence} = {} THEN {} END, {parts} = {}, {body} = {} \
+             WHERE {named} AND {part} = 0",
+            self.adapter.object_sql(&table),
+            document.sequence.saturating_sub(1),
+            document.sequence,
+            pieces.len(),
+            self.adapter.dialect().string(pieces[0]),
+        ))];
+        if pieces.len() > 1 {
+            operations.push(Operation::Delete { table, filter: Some(format!("{named} AND {part} > 0")) });
+            operations.extend(self.insert_rows(document.collection, self.rows(document).into_iter().skip(1)));
+        }
+        operations
+    }
+
+    /// At least one piece.
+    fn cut<'d>(&self, document: &'d Document) -> Vec<&'d str> {
+        let capabilities = self.adapter.capabilities();
+        // Quoting can double a text, and the statement has other words in it.
+        let longest = capabilities.max_text_length.min(capabilities.max_statement_length / 3).max(4);
+        let (mut pieces, mut rest) = (Vec::new(), document.body.as_str());
+        while rest.len() > longest {
+            let (piece, after) = rest.split_at(rest.floor_char_boundary(longest));
+            pieces.push(piece);
+            rest = after;
+        }
+        pieces.push(rest);
+        pieces
+    }
+
+    fn rows(&self, document: &Document) -> Vec<String> {
+        let (dialect, pieces) = (self.adapter.dialect(), self.cut(document));
+        let (name, sequence, parts) = (dialect.string(&document.name), document.sequence, pieces.len());
+        let row =
+            |(part, piece): (usize, &&str)| format!("({name}, {sequence}, {part}, {parts}, {})", dialect.string(piece));
+        pieces.iter().enumerate().map(row).collect()
+    }
+
+    fn insert_rows(&self, collection: Collection, rows: impl Iterator<Item = String>) -> Vec<Operation> {
+        let columns: Vec<_> = COLUMNS.iter().map(|name| self.adapter.dialect().fold_unquoted(name)).collect();
+        crate::adapter::standard::inserts(self.adapter, &self.table(collection), &columns, rows)
+    }
+}

@@ -1,0 +1,244 @@
+//! Keeps commands from working on the same things at once.
+//!
+//! A command claims everything it needs in one row, and then reads the other rows. Of two commands that clash, at
+//! least one sees the other and backs off, so there are no deadlocks and the cost does not grow with the claim.
+//! A holder is alive while its session lock is held or, where there are none, while its heartbeat is fresh.
+
+use std::collections::BTreeSet;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Collection, Document, Store};
+use crate::adapter::{Connection, Operation};
+use crate::digest::Digest;
+use crate::sessions::lock;
+use crate::{Error, ErrorKind, Event, Observer, Result};
+
+const HEARTBEAT: Duration = Duration::from_secs(15);
+/// How long after its last heartbeat a holder counts as dead. It also has to cover the skew between two clocks.
+const LIFETIME: Duration = Duration::from_secs(90);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Claim {
+    pub(crate) environments: BTreeSet<String>,
+    /// Tables that must stay as they are, apart from routine writes.
+    pub(crate) read: BTreeSet<Digest>,
+    /// Tables that nobody else may write.
+    pub(crate) written: BTreeSet<Digest>,
+    /// Tables that nobody else may use at all: they are being dropped, migrated or restated.
+    pub(crate) altered: BTreeSet<Digest>,
+}
+
+impl Claim {
+    pub(crate) fn environment(name: &str) -> Self {
+        Self { environments: [name.to_owned()].into(), ..Self::default() }
+    }
+
+    pub(crate) fn uses(&self, table: &Digest) -> bool {
+        self.read.contains(table) || self.writes(table)
+    }
+
+    pub(crate) fn writes(&self, table: &Digest) -> bool {
+        self.written.contains(table) || self.altered.contains(table)
+    }
+
+    fn clashes(&self, other: &Self) -> bool {
+        !self.environments.is_disjoint(&other.environments)
+            || !self.written.is_disjoint(&other.written)
+            || self.altered.iter().any(|table| other.uses(table))
+            || other.altered.iter().any(|table| self.uses(table))
+    }
+
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        self.environments.is_superset(&other.environments)
+            && self.altered.is_superset(&other.altered)
+            && other.written.iter().all(|table| self.writes(table))
+            && other.read.iter().all(|table| self.uses(table))
+    }
+
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.environments.extend(other.environments);
+        self.read.extend(other.read);
+        self.written.extend(other.written);
+        self.altered.extend(other.altered);
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Holder {
+    /// Who it is and what it is doing, for those who wait.
+    description: String,
+    claim: Claim,
+}
+
+pub(crate) struct Locks<'a> {
+    pub(crate) store: &'a Arc<Store>,
+    pub(crate) description: String,
+    pub(crate) patience: Duration,
+}
+
+/// A claim that is held until this is dropped.
+pub(crate) struct Lease {
+    /// Absent where the engine admits one process at a time.
+    held: Option<Arc<Held>>,
+    heartbeat: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+}
+
+struct Held {
+    store: Arc<Store>,
+    id: String,
+    connection: Mutex<Box<dyn Connection>>,
+}
+
+impl Locks<'_> {
+    pub(crate) fn are_needed(&self) -> bool {
+        !self.store.sessions.adapter().capabilities().single_process
+    }
+
+    /// Waits until the claim is free, and says who holds it meanwhile.
+    pub(crate) fn acquire(&self, claim: &Claim, observer: &dyn Observer) -> Result<Lease> {
+        let Some(held) = self.join()? else { return Ok(Lease { held: None, heartbeat: None }) };
+        let (began, mut announced, mut pause) = (Instant::now(), None, 50);
+        loop {
+            let Some(holder) = held.try_claim(&self.description, claim)? else { return Ok(Lease::keep_alive(held)) };
+            if began.elapsed() >= self.patience {
+                return Err(Error::new(ErrorKind::Contention, format!("gave up waiting for {holder}"))
+                    .with_hint("run.environment_check_max_wait in config.yaml sets how many seconds to wait"));
+            }
+            if announced.as_ref() != Some(&holder) {
+                observer.notify(&Event::LockWait { holder: announced.insert(holder).clone() });
+            }
+            self.store.sessions.pause(Duration::from_millis(fastrand::u64(pause / 2..=pause)))?;
+            pause = (pause * 2).min(2000);
+        }
+    }
+
+    pub(crate) fn try_acquire(&self, claim: &Claim) -> Result<Option<Lease>> {
+        let Some(held) = self.join()? else { return Ok(Some(Lease { held: None, heartbeat: None })) };
+        Ok(held.try_claim(&self.description, claim)?.is_none().then(|| Lease::keep_alive(held)))
+    }
+
+    /// Everything that other commands hold now.
+    pub(crate) fn busy(&self) -> Result<Claim> {
+        let mut all = Claim::default();
+        if let Some(held) = self.join()? {
+            held.others(lock(&held.connection).as_mut())?.into_iter().for_each(|holder| all.extend(holder.claim));
+        }
+        Ok(all)
+    }
+
+    fn join(&self) -> Result<Option<Arc<Held>>> {
+        if !self.are_needed() {
+            return Ok(None);
+        }
+        let (id, mut connection) = (format!("sqlweir-{:032x}", fastrand::u128(..)), self.store.sessions.dedicated()?);
+        if connection.adapter().capabilities().session_locks && !connection.try_lock(&id)? {
+            return Err(Error::new(ErrorKind::Contention, "the warehouse refused a new session lock"));
+        }
+        Ok(Some(Arc::new(Held { store: self.store.clone(), id, connection: Mutex::new(connection) })))
+    }
+}
+
+/// Locks run on the real clock, never on the execution time.
+fn clock() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
+}
+
+impl Held {
+    fn write(&self, connection: &mut dyn Connection, operations: &[Operation]) -> Result<()> {
+        self.store.sessions.retry(|| match operations {
+            [] | [_] => connection.apply(operations),
+            _ => connection.apply_atomically(operations),
+        })
+    }
+
+    /// Takes the claim, or gives the description of someone who is in the way.
+    fn try_claim(&self, description: &str, claim: &Claim) -> Result<Option<String>> {
+        let (documents, mut guard) = (self.store.documents(), lock(&self.connection));
+        let connection = guard.as_mut();
+        let rival = |holders: Vec<Holder>| holders.into_iter().find(|holder| holder.claim.clashes(claim));
+        // Looking first keeps those who wait from getting in each other's way.
+        if let Some(holder) = rival(self.others(connection)?) {
+            return Ok(Some(holder.description));
+        }
+        let holder = Holder { description: description.to_owned(), claim: claim.clone() };
+        self.write(connection, &documents.insert(&[Document::new(Collection::Locks, &self.id, clock(), &holder)?]))?;
+        let Some(holder) = rival(self.others(connection)?) else { return Ok(None) };
+        self.write(connection, &documents.delete(Collection::Locks, &[&self.id]))?;
+        Ok(Some(holder.description))
+    }
+
+    /// The other living holders. The rows of dead ones are removed, which is what fences them off.
+    fn others(&self, connection: &mut dyn Connection) -> Result<Vec<Holder>> {
+        let (documents, mut living, mut dead) = (self.store.documents(), Vec::new(), Vec::new());
+        for row in documents.read(connection, &[(Collection::Locks, None)])?.iter().filter(|row| row.name != self.id) {
+            let has_died = if connection.adapter().capabilities().session_locks {
+                connection.try_lock(&row.name)? && connection.unlock(&row.name).map(|()| true)?
+            } else {
+                row.sequence.saturating_add(LIFETIME.as_secs()) < clock()
+            };
+            if has_died { dead.push(row.name.clone()) } else { living.push(row.parse()?) }
+        }
+        self.write(connection, &documents.delete(Collection::Locks, &dead))?;
+        Ok(living)
+    }
+
+    fn beat(&self) -> Result<()> {
+        let documents = self.store.documents();
+        let table = documents.adapter.object_sql(&documents.table(Collection::Locks));
+        let (sequence, named) = (documents.column("sequence"), documents.named([&self.id]));
+        let update = Operation::Sql(format!("UPDATE {table} SET {sequence} = {} WHERE {named}", clock()));
+        self.write(lock(&self.connection).as_mut(), &[update])
+    }
+}
+
+impl Lease {
+    fn keep_alive(held: Arc<Held>) -> Self {
+        let (stop, stopped) = mpsc::channel();
+        let beating = held.clone();
+        // Where session locks decide, the beat only keeps an idle connection from being cut.
+        let thread = std::thread::spawn(move || {
+            while stopped.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
+                // A beat that is missed for long enough shows in `verify`.
+                let _ = beating.beat();
+            }
+        });
+        Self { held: Some(held), heartbeat: Some((stop, thread)) }
+    }
+
+    /// Fails if another command may have taken over. It is called just before each commit.
+    pub(crate) fn verify(&self) -> Result<()> {
+        let Some(held) = &self.held else { return Ok(()) };
+        let documents = held.store.documents();
+        let (table, named) =
+            (documents.adapter.object_sql(&documents.table(Collection::Locks)), documents.named([&held.id]));
+        let lost = |cause: &str| {
+            Error::state(format!("this command lost its lock{cause}, so it stopped writing"))
+                .with_hint("finished batches are kept; run it again")
+        };
+        match lock(&held.connection).query(&format!("SELECT 1 FROM {table} WHERE {named}")) {
+            Ok(found) if found.rows.is_empty() => Err(lost("")),
+            Ok(_) => Ok(()),
+            Err(error) => Err(lost(&format!(" ({})", error.message()))),
+        }
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.heartbeat.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+        if let Some(held) = &self.held {
+            // If this fails, the row dies with the session or the heartbeat.
+            let _ = held
+                .write(lock(&held.connection).as_mut(), &held.store.documents().delete(Collection::Locks, &[&held.id]));
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! What sqlweir remembers between commands, and the locks that guard it.
+
+mod documents;
+mod lock;
+mod records;
+mod store;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub(crate) use documents::{Collection, Document, Documents};
+pub(crate) use lock::{Claim, Lease, Locks};
+pub(crate) use records::{
+    Audited, Built, ForwardOnly, Header, History, Judgement, PendingSwitch, Preview, Publication, Status, Table,
+    Tables, Update, ViewRecord,
+};
+pub(crate) use store::{Store, ensure, table_documents};
+
+use crate::snapshot::{Environment, PROD};
+use crate::{Error, Result, SchemaName};
+
+/// The state as one query saw it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct State {
+    /// Whether the state's own tables exist.
+    pub(crate) initialized: bool,
+    /// Every environment that there has ever been.
+    pub(crate) headers: BTreeMap<String, Header>,
+    /// The current record of the environments that were asked for.
+    pub(crate) environments: BTreeMap<String, Environment>,
+    /// What each of those environments has published.
+    pub(crate) publications: BTreeMap<String, Vec<Publication>>,
+    pub(crate) audited: BTreeMap<String, Audited>,
+    pub(crate) tables: Tables,
+    pub(crate) pending: Vec<PendingSwitch>,
+    /// The schemas that sqlweir created.
+    pub(crate) schemas: BTreeSet<SchemaName>,
+}
+
+impl State {
+    pub(crate) fn prod(&self) -> Option<&Environment> {
+        self.environments.get(PROD)
+    }
+
+    /// How many entries an environment's history has.
+    pub(crate) fn sequence(&self, environment: &str) -> u64 {
+        self.headers.get(environment).map_or(0, |header| header.sequence)
+    }
+
+    pub(crate) fn published(&self, environment: &str) -> &[Publication] {
+        self.publications.get(environment).map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn existing(&self) -> impl Iterator<Item = &Header> {
+        self.headers.values().filter(|header| !header.removed)
+    }
+
+    pub(crate) fn environment(&self, name: &str) -> Result<&Environment> {
+        self.environments.get(name).ok_or_else(|| {
+            Error::usage(format!("there is no environment `{name}`"))
+                .with_hint(format!("`sqlweir plan {name}` creates it"))
+                .suggest(name, self.existing().map(|header| &header.name))
+        })
+    }
+}

@@ -1,0 +1,290 @@
+//! The stored records. They are JSON, so a field is never renamed or removed, and a new one has a default.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::adapter::{Column, ObjectKind, Operation};
+use crate::digest::{Digest, Hasher};
+use crate::plan::Category;
+use crate::project::model::{Kind, Model, is_default};
+use crate::snapshot::Environment;
+use crate::time::Unit;
+use crate::{ObjectName, RangeSet, SchemaName, TimeRange, Timestamp};
+
+/// How many earlier bases and revisions a table remembers. Forgetting one costs a rebuild, never wrong data.
+const REMEMBERED: usize = 32;
+
+/// What must be known of every environment without reading its snapshots.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub(crate) name: String,
+    /// Its latest history entry.
+    pub(crate) sequence: u64,
+    pub(crate) expires_at: Option<Timestamp>,
+    /// It has been cleaned up. The header stays so that its history goes on if the name is used again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) removed: bool,
+}
+
+impl Header {
+    pub(crate) fn has_expired(&self, now: Timestamp) -> bool {
+        self.expires_at.is_some_and(|time| time <= now)
+    }
+}
+
+/// A name under which an environment shows a model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Publication {
+    pub(crate) name: ObjectName,
+    /// What the view selects from. Where the table itself has the name, the two are equal.
+    pub(crate) target: ObjectName,
+    /// The target's [`Table::shape`] when the view was made.
+    pub(crate) shape: Digest,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) properties: Vec<(String, String)>,
+    /// The definition whose comments, grants and statements were applied.
+    pub(crate) definition: Digest,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) grants: BTreeSet<(String, String)>,
+}
+
+impl Publication {
+    pub(crate) fn is_view(&self) -> bool {
+        self.name != self.target
+    }
+}
+
+/// When each standalone audit, and the audits of each external model, last passed in an environment.
+pub(crate) type Audited = BTreeMap<ObjectName, Timestamp>;
+
+/// Tables by [`Table::id`].
+pub(crate) type Tables = BTreeMap<Digest, Table>;
+
+/// A physical table or view, and its ledger.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Table {
+    /// The version, or for a preview a hash that includes its environment.
+    pub(crate) id: Digest,
+    /// Counts the writes of this record. Each batch checks it, so that no batch is applied over one it has not seen.
+    pub(crate) sequence: u64,
+    pub(crate) model: ObjectName,
+    pub(crate) name: ObjectName,
+    pub(crate) kind: ObjectKind,
+    pub(crate) history: History,
+    pub(crate) unit: Unit,
+    /// The tables that its model reads, through embedded models too. Restatements cascade along these.
+    pub(crate) sources: Vec<ObjectName>,
+    pub(crate) revision: Digest,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) past_revisions: Vec<Digest>,
+    /// Bases, other than its revision, whose data it is known to hold.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) holds: Vec<Digest>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) preview: Option<Preview>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) judgement: Option<Judgement>,
+    /// Its model had `disable_restatement` when it was last planned.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) protected: bool,
+    /// When an environment was last seen to use it. The snapshot TTL counts from here.
+    pub(crate) used_at: Timestamp,
+    /// When it was created or last restated by its `auto_restatement_cron`.
+    pub(crate) restated_at: Timestamp,
+    pub(crate) built: Built,
+}
+
+/// What is in the warehouse. The default is nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Built {
+    pub(crate) status: Status,
+    /// Empty until they are known.
+    pub(crate) columns: Vec<Column>,
+    /// Columns that the table kept and the query no longer returns.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) unfilled: Vec<String>,
+    /// The whole intervals that it holds.
+    pub(crate) ledger: RangeSet,
+    /// How far an interval that has not ended was computed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) partial_until: Option<Timestamp>,
+    /// The next batch replaces all of its rows.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) start_over: bool,
+    /// The audits that all of its rows have passed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) audited: BTreeSet<Digest>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) view: Option<ViewRecord>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) grants: BTreeSet<(String, String)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Status {
+    /// Its name is taken. Whatever stands under it is a leftover.
+    #[default]
+    Planned,
+    /// It exists, and nothing has been computed into it.
+    Created,
+    Filled,
+}
+
+/// How a table's rows relate to its intervals, and so how much of it a restatement reaches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum History {
+    /// It is loaded once, from a file.
+    Fixed,
+    /// Each batch replaces all of it.
+    Whole,
+    /// Each interval has its own rows.
+    Intervals,
+    /// Each interval has its own rows, which depend on the earlier ones.
+    Running,
+    /// All intervals are folded into the same rows.
+    Accumulated,
+}
+
+impl History {
+    pub(crate) fn of(model: &Model) -> Self {
+        match model.kind {
+            Kind::Seed(_) => Self::Fixed,
+            Kind::TimeRange(_) if model.reads_itself => Self::Running,
+            Kind::TimeRange(_) => Self::Intervals,
+            _ if model.kind.accumulates() => Self::Accumulated,
+            _ => Self::Whole,
+        }
+    }
+}
+
+/// What a physical view was created from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ViewRecord {
+    pub(crate) query: String,
+    /// The physical objects in the query. They are kept for as long as the view is.
+    pub(crate) reads: Vec<ObjectName>,
+    /// A hash of its definition and of its parents' tables. A view that stands in for a parent's future has none.
+    pub(crate) signature: Option<Digest>,
+    /// The times with which its macros were expanded.
+    pub(crate) range: TimeRange,
+    pub(crate) execution_time: Timestamp,
+    #[serde(default)]
+    pub(crate) storage: crate::adapter::Storage,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Preview {
+    pub(crate) environment: String,
+    pub(crate) version: Digest,
+    /// Where its history starts, if later than its model's.
+    pub(crate) from: Option<Timestamp>,
+    pub(crate) forward_only: Option<ForwardOnly>,
+}
+
+/// A forward-only change that was previewed, so that promoting it needs no flags.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ForwardOnly {
+    /// The changed model's own data hash.
+    pub(crate) data: Digest,
+    /// The revision that prod had.
+    pub(crate) over: Digest,
+    pub(crate) effective_from: Option<Timestamp>,
+}
+
+/// A category that the user chose, so that promoting the change does not ask again.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Judgement {
+    /// The data hashes before and after the change.
+    pub(crate) from: Digest,
+    pub(crate) to: Digest,
+    pub(crate) category: Category,
+}
+
+impl Table {
+    pub(crate) fn exists(&self) -> bool {
+        self.built.status != Status::Planned
+    }
+
+    /// Changes whenever a `SELECT *` over it has to be created again.
+    pub(crate) fn shape(&self) -> Digest {
+        let hasher = Hasher::new("shape").digest(self.revision);
+        hasher
+            .each("", &self.built.columns, |hasher, column| hasher.text(&column.name).text(&column.data_type))
+            .finish()
+    }
+
+    pub(crate) fn has_basis(&self, basis: Digest) -> bool {
+        self.revision == basis || self.holds.contains(&basis)
+    }
+
+    pub(crate) fn add_basis(&mut self, basis: Digest) {
+        if !self.has_basis(basis) {
+            remember(&mut self.holds, basis);
+        }
+    }
+
+    /// Moves it on to another definition, after which it holds the data of no earlier one.
+    pub(crate) fn revise(&mut self, revision: Digest) {
+        remember(&mut self.past_revisions, std::mem::replace(&mut self.revision, revision));
+        self.holds.clear();
+    }
+
+    /// Where its own history starts, if later than its model's.
+    pub(crate) fn window_start(&self) -> Option<Timestamp> {
+        self.preview.as_ref().and_then(|preview| preview.from)
+    }
+
+    /// Adds computed ranges to the ledger. An interval that has not ended is noted apart, and stays missing.
+    pub(crate) fn record(&mut self, ranges: &RangeSet, unit: Unit) {
+        let whole = ranges.map(|range| TimeRange::new(range.start, unit.floor(range.end)));
+        self.built.ledger = self.built.ledger.union(&whole);
+        if let Some(hull) = ranges.hull() {
+            self.built.partial_until = Some(hull.end).filter(|end| unit.floor(*end) != *end);
+        }
+    }
+
+    /// Takes ranges out of the ledger, so that they are computed again. The rows stay until then.
+    pub(crate) fn forget(&mut self, ranges: &RangeSet) {
+        self.built.ledger = self.built.ledger.minus(ranges);
+        self.built.partial_until = None;
+    }
+}
+
+fn remember(list: &mut Vec<Digest>, digest: Digest) {
+    list.push(digest);
+    list.drain(..list.len().saturating_sub(REMEMBERED));
+}
+
+/// Changes to the state that are stored together.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Update {
+    pub(crate) tables: Vec<Table>,
+    pub(crate) dropped_tables: Vec<Digest>,
+    pub(crate) header: Option<Header>,
+    /// A new entry for the history.
+    pub(crate) environment: Option<Environment>,
+    pub(crate) publications: Option<(String, Vec<Publication>)>,
+    pub(crate) audited: Option<(String, Audited)>,
+    pub(crate) schemas: Vec<SchemaName>,
+    pub(crate) dropped_schemas: Vec<SchemaName>,
+    /// The environment whose recorded switch this completes.
+    pub(crate) settled: Option<String>,
+}
+
+/// A switch that one transaction cannot cover, recorded before it starts so that the next command can finish it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PendingSwitch {
+    pub(crate) environment: String,
+    /// Tells this switch from every other in the warehouse's commit table.
+    pub(crate) token: String,
+    pub(crate) operations: Vec<Operation>,
+    pub(crate) finishing: Vec<Operation>,
+    /// Without transactional DDL: how many operations are known to be done.
+    pub(crate) done: usize,
+    pub(crate) update: Update,
+}

@@ -1,0 +1,56 @@
+//! `invalidate`, `janitor` and `destroy`.
+
+use super::Workspace;
+use crate::janitor::{Janitor, Sweep};
+use crate::snapshot::{self, PROD};
+use crate::state::{Claim, Header, Update};
+use crate::{Error, Event, Observer, Result, Timestamp};
+
+/// The options of `sqlweir janitor`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct JanitorOptions {
+    /// Drop every table that nothing uses, however recently it was used.
+    pub ignore_ttl: bool,
+    /// Forget objects that cannot be dropped.
+    pub force: bool,
+    /// Remove only this environment, if it has expired, and its previews.
+    pub environment: Option<String>,
+}
+
+impl Workspace {
+    /// Marks an environment as expired, so that the next clean-up removes it.
+    pub fn invalidate(&self, environment: &str, observer: &dyn Observer) -> Result<()> {
+        let (engine, name) = (&self.engine, snapshot::environment_name(environment)?);
+        if name == PROD {
+            return Err(Error::refused("prod cannot be invalidated").with_hint("`sqlweir destroy` removes everything"));
+        }
+        engine.allow_writes();
+        engine.store.load(&[&name])?.environment(&name)?;
+        let _lease = engine.locks(&format!("invalidate {name}")).acquire(&Claim::environment(&name), observer)?;
+        let header = engine.store.reload(&[])?.headers.remove(&name);
+        let header = header.map(|header| Header { expires_at: Some(Timestamp::EPOCH), ..header });
+        engine.store.write(&Update { header, ..Update::default() })
+    }
+
+    /// Removes expired environments, and the tables that no environment has used for the snapshot TTL.
+    pub fn janitor(&self, options: &JanitorOptions, observer: &dyn Observer) -> Result<()> {
+        let only = options.environment.as_deref().map(snapshot::environment_name).transpose()?;
+        let sweep = match only {
+            Some(_) => Sweep::Previews,
+            None if options.ignore_ttl => Sweep::All,
+            None => Sweep::Expired,
+        };
+        let failures = Janitor::new(&self.engine, observer, options.force).clean(only.as_deref(), sweep)?;
+        if !(self.engine.config.warn_on_delete_failure || options.force) {
+            return Error::check(failures);
+        }
+        failures.into_iter().for_each(|failure| observer.notify(&Event::Warning(failure)));
+        Ok(())
+    }
+
+    /// Removes every environment, prod included, with all of their tables and the state.
+    pub fn destroy(&self, observer: &dyn Observer) -> Result<()> {
+        Janitor::new(&self.engine, observer, false).destroy()
+    }
+}

@@ -1,0 +1,171 @@
+//! The commands, as a library. Each file here gathers what a command needs and hands it to the layers below.
+
+mod audit;
+mod clean;
+mod inspect;
+mod plan;
+mod run;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+pub use audit::{AuditOptions, AuditResult};
+pub use clean::JanitorOptions;
+pub use inspect::{EnvironmentSummary, Info, RenderOptions};
+pub use run::{Missing, RunOptions};
+
+use crate::engine::{Engine, OpenAdapter};
+use crate::execute::switch;
+use crate::project::config::Config;
+use crate::project::model::{Kind, Model};
+use crate::project::{Project, select};
+use crate::snapshot::{self, Definitions, Environment};
+use crate::state::State;
+use crate::{Error, Interrupt, ObjectName, Observer, Result, Timestamp};
+
+/// Where a project is, and the world that it is opened in.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// The project's folder.
+    pub root: PathBuf,
+    /// The execution time: the only clock that schedules and TTLs read.
+    pub now: Timestamp,
+    /// The gateway to use, or else the configuration's default.
+    pub gateway: Option<String>,
+    /// A file to read in place of `.env`.
+    pub dotenv: Option<PathBuf>,
+    /// The environment variables.
+    pub variables: BTreeMap<String, String>,
+}
+
+impl Options {
+    /// A project with no environment variables.
+    pub fn new(root: impl Into<PathBuf>, now: Timestamp) -> Self {
+        Self { root: root.into(), now, gateway: None, dotenv: None, variables: BTreeMap::new() }
+    }
+}
+
+/// A project and the warehouse of one of its gateways. Files are read and connections made when they are first needed.
+pub struct Workspace {
+    engine: Engine,
+    project: OnceLock<Result<Project>>,
+}
+
+impl Workspace {
+    /// Reads the configuration and makes the adapters. It contacts no warehouse.
+    pub fn open(options: &Options, open_adapter: OpenAdapter<'_>) -> Result<Self> {
+        let config =
+            Config::load(&options.root, options.gateway.as_deref(), options.dotenv.as_deref(), &options.variables)?;
+        let user = ["SQLWEIR_USER", "USER", "USERNAME", "LOGNAME"].iter().find_map(|name| options.variables.get(*name));
+        let user = user.map_or("an unknown user", String::as_str).to_owned();
+        Ok(Self { engine: Engine::open(config, options.now, user, open_adapter)?, project: OnceLock::new() })
+    }
+
+    /// What was amiss in the files that have been read so far.
+    pub fn warnings(&self) -> impl Iterator<Item = &Error> {
+        let project = self.project.get().and_then(|project| project.as_ref().ok());
+        self.engine.config.warnings.iter().chain(project.into_iter().flat_map(|project| &project.warnings))
+    }
+
+    /// The handle that stops this workspace's commands.
+    pub fn interrupt(&self) -> Interrupt {
+        self.engine.warehouse.interrupt.clone()
+    }
+
+    /// Says that a plan will be applied without asking. An embedded warehouse is then opened once rather than twice, and
+    /// a switch that an earlier command left unfinished is finished before planning.
+    pub fn expect_writes(&self, observer: &dyn Observer) -> Result<()> {
+        let engine = &self.engine;
+        engine.allow_writes();
+        if engine.switches_atomically() {
+            return Ok(());
+        }
+        let state = engine.store.load(&[])?;
+        if switch::has_orphans(&engine.locks("plan"), &state, "")? {
+            switch::finish_orphans(engine, observer, &state)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the configuration's `plan` section asks to apply without asking.
+    pub fn applies_automatically(&self) -> bool {
+        self.engine.config.plan.auto_apply
+    }
+
+    /// Whether the configuration's `plan` section hides diffs.
+    pub fn hides_diffs(&self) -> bool {
+        self.engine.config.plan.no_diff
+    }
+
+    fn project(&self) -> Result<&Project> {
+        self.project
+            .get_or_init(|| Project::load(&self.engine.config, self.engine.names()))
+            .as_ref()
+            .map_err(Error::clone)
+    }
+
+    /// Reads the project's files while the state is being fetched. Broken files are the more useful thing to report.
+    fn project_and_state(&self, environments: &[&str]) -> Result<(&Project, State)> {
+        let (project, state) = std::thread::scope(|scope| {
+            let state = scope.spawn(|| self.engine.store.load(environments));
+            (self.project(), state.join())
+        });
+        Ok((project?, state.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))
+    }
+
+    fn environment_name(&self, given: Option<&str>) -> Result<String> {
+        snapshot::environment_name(given.unwrap_or(&self.engine.config.default_target_environment))
+    }
+
+    fn select(&self, expressions: &[String], models: &[Arc<Model>]) -> Result<BTreeSet<ObjectName>> {
+        if expressions.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+        select::select(expressions, models, self.engine.names(), &|branch| {
+            select::git_changes(&self.engine.config.root, branch)
+        })
+    }
+
+    /// The one model that a name on the command line means.
+    fn find<'m>(&self, name: &str, models: &'m [Arc<Model>]) -> Result<&'m Arc<Model>> {
+        let parsed = self.engine.names().parse(name);
+        let is_meant = |model: &&Arc<Model>| {
+            Some(&model.name) == parsed.as_ref()
+                || (model.kind == Kind::Audit && model.name.name().eq_ignore_ascii_case(name))
+        };
+        models.iter().find(is_meant).ok_or_else(|| {
+            let error = Error::usage(format!("there is no model `{name}`"))
+                .suggest(name, models.iter().map(|model| model.name.to_string()));
+            match models.iter().find(|model| model.name.name().eq_ignore_ascii_case(name)) {
+                Some(model) => error.with_hint(format!("did you mean `{}`?", model.name)),
+                None => error,
+            }
+        })
+    }
+
+    /// The definitions of an environment's snapshots, from the state.
+    fn definitions(&self, environment: &Environment) -> Result<Definitions> {
+        let mut definitions = Definitions::new();
+        self.engine.store.load_definitions([environment], &mut definitions)?;
+        Ok(definitions)
+    }
+
+    /// Reads `--start` and `--end`. The end that it gives is exclusive.
+    fn window(&self, start: Option<&str>, end: Option<&str>) -> Result<(Option<Timestamp>, Option<Timestamp>)> {
+        let now = self.engine.now;
+        let first =
+            start.map(|text| Timestamp::parse(text, now).map_err(|error| error.context("--start"))).transpose()?;
+        let until =
+            end.map(|text| Timestamp::parse_end(text, now).map_err(|error| error.context("--end"))).transpose()?;
+        if first.zip(until).is_some_and(|(first, until)| first >= until) {
+            return Err(Error::usage("--start is not before --end"));
+        }
+        Ok((first, until))
+    }
+}
+
+fn models_of(environment: &Environment, definitions: &Definitions) -> Result<Vec<Arc<Model>>> {
+    environment.snapshots.iter().map(|snapshot| snapshot::definition(definitions, snapshot).cloned()).collect()
+}

@@ -1,0 +1,249 @@
+//! `plan`, `diff` and applying a plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::{Workspace, models_of};
+use crate::execute::{self, Arrangement, Summary};
+use crate::plan::intent::{self, Draft, Request};
+use crate::plan::{describe, explain, guard, report};
+use crate::project::model::Model;
+use crate::snapshot::fingerprint::{self, Fingerprint};
+use crate::snapshot::{self, Definitions, Environment, PROD};
+use crate::stages::migration::Permits;
+use crate::state::State;
+use crate::{Change, Error, ErrorKind, ObjectName, Observer, Plan, PlanOptions, Result, Timestamp, project};
+
+type Models = Vec<(Arc<Model>, Fingerprint)>;
+
+impl Workspace {
+    /// Works out what it takes to make an environment match the project's files. It writes nothing.
+    pub fn plan(&self, options: &PlanOptions) -> Result<Plan> {
+        let engine = &self.engine;
+        let (Draft { mut intent, mut changes, uncategorized, mut warnings }, state) = self.draft(options)?;
+        if !options.skip_linter {
+            warnings.extend(project::lint::lint(self.project()?, &engine.config, engine.names(), None)?);
+        }
+        let name = intent.environment.name.clone();
+        let base = self.base(&state, &name, options)?;
+        let is_bare = changes.is_empty() && intent.environment.snapshots.iter().all(|snapshot| snapshot.view.is_none());
+        if let Some(base) = base.filter(|_| is_bare && !state.environments.contains_key(&name)) {
+            return Err(Error::usage(format!("the project's files match `{}`, so `{name}` would be empty", base.name))
+                .with_hint("change a model, or pass `--include-unmodified`"));
+        }
+
+        let mut arrangement = Arrangement::from_warehouse(engine, &intent, &state)?;
+        warnings.extend(guard::features(engine, &arrangement.stages, &intent)?);
+        let wanted = describe::wanted(&arrangement.stages, &intent);
+        if wanted.contains(&true) {
+            intent.columns = describe::columns(engine, &arrangement.stages, &wanted)?;
+            arrangement = Arrangement::new(engine, &intent, &state, arrangement.catalog)?;
+        }
+        guard::foreign_views(engine, &arrangement, &state, &intent)?;
+        let stages = &arrangement.stages;
+        if options.no_gaps {
+            let hint = "leave out `--no-gaps`, or plan without `--start`, `--end` and `--skip-backfill`";
+            Error::check(guard::gaps(stages, &state, base).into_iter().map(|gap| gap.with_hint(hint)))?;
+        } else if name == PROD {
+            warnings.extend(guard::gaps(stages, &state, base));
+        }
+        warnings.extend(stages.warnings.iter().cloned());
+        report::complete(&mut changes, stages, &intent, engine.names().dialect);
+        Ok(Plan {
+            base: base.map(|base| base.name.clone()),
+            changes,
+            work: report::work(stages),
+            waits: arrangement.waits(),
+            uncategorized,
+            steps: if options.explain { explain::steps(engine, &arrangement)? } else { Vec::new() },
+            warnings,
+            is_empty: arrangement.is_idle(),
+            claim: stages.claim(&arrangement.switch),
+            sequences: (state.sequence(&name), state.sequence(PROD)),
+            environment: name,
+            intent,
+        })
+    }
+
+    /// How the project's files differ from an environment. It asks the warehouse for nothing but the state.
+    pub fn diff(&self, environment: &str) -> Result<Vec<Change>> {
+        let options = PlanOptions { environment: Some(environment.to_owned()), ..PlanOptions::default() };
+        self.draft(&options).map(|(draft, _)| draft.changes)
+    }
+
+    /// Carries out a plan, unless its environment or prod has changed since it was made.
+    pub fn apply(&self, plan: &Plan, observer: &dyn Observer) -> Result<Summary> {
+        Error::check(plan.uncategorized.iter().map(|model| {
+            Error::usage(format!("the change to {model} has no category"))
+                .with_hint("plan on a terminal without `--no-prompts`, or leave out `--no-auto-categorization`")
+        }))?;
+        let name = &plan.environment;
+        execute::execute(&self.engine, observer, &format!("plan {name}"), name, plan.claim.clone(), &|state| {
+            let moved = [(name.as_str(), plan.sequences.0), (PROD, plan.sequences.1)];
+            match moved.into_iter().find(|(name, sequence)| state.sequence(name) != *sequence) {
+                None => Ok(plan.intent.clone()),
+                Some((name, _)) => {
+                    Err(Error::new(ErrorKind::Outdated, format!("`{name}` has changed since this plan was made"))
+                        .with_hint("nothing of this plan was applied; plan again"))
+                }
+            }
+        })
+    }
+
+    /// What the changes are measured from: the environment itself while it lives, else the one that it starts from.
+    fn base<'s>(&self, state: &'s State, name: &str, options: &PlanOptions) -> Result<Option<&'s Environment>> {
+        let is_recreated = self.engine.config.plan.always_recreate_environment && name != PROD;
+        let is_alive = state.headers.get(name).is_some_and(|header| !header.has_expired(self.engine.now));
+        match (state.environments.get(name).filter(|_| is_alive && !is_recreated), &options.create_from) {
+            (Some(own), _) => Ok(Some(own)),
+            (None, Some(source)) if !source.eq_ignore_ascii_case(PROD) => {
+                state.environment(&snapshot::environment_name(source)?).map(Some)
+            }
+            (None, _) => Ok(state.prod()),
+        }
+    }
+
+    pub(super) fn draft(&self, options: &PlanOptions) -> Result<(Draft, State)> {
+        let (engine, name) = (&self.engine, self.environment_name(options.environment.as_deref())?);
+        let options =
+            &PlanOptions { forward_only: options.forward_only || engine.config.plan.forward_only, ..options.clone() };
+        check(options, &name)?;
+        let (start, end) = self.window(options.start.as_deref(), options.end.as_deref())?;
+        let source = options.create_from.as_deref().map(snapshot::environment_name).transpose()?;
+        let wanted: BTreeSet<_> = [PROD, &name].into_iter().chain(source.as_deref()).collect();
+        let (project, state) = self.project_and_state(&Vec::from_iter(wanted))?;
+        let base = self.base(&state, &name, options)?;
+
+        let dialect = engine.names().dialect;
+        let local: Models =
+            project.models.par_iter().map(|model| (model.clone(), fingerprint::of(model, dialect))).collect();
+        let mut definitions: Definitions =
+            local.iter().map(|(model, fingerprint)| (fingerprint.definition, model.clone())).collect();
+        engine.store.load_definitions(state.prod().into_iter().chain(base), &mut definitions)?;
+        let (models, warning) = self.choose(local, base, &definitions, options)?;
+
+        let plain: Vec<_> = models.iter().map(|(model, _)| model.clone()).collect();
+        let request = Request {
+            options,
+            environment: &name,
+            base,
+            now: engine.now,
+            user: &engine.user,
+            start,
+            end,
+            effective_from: self.effective_from(options)?,
+            restate: self.restated(&options.restate, &plain)?,
+            backfill_only: self.select(&options.backfill_only, &plain)?,
+            permits: Permits {
+                destructive: self.select(&options.allow_destructive, &plain)?,
+                additive: self.select(&options.allow_additive, &plain)?,
+                replace_existing: options.replace_existing,
+            },
+        };
+        let mut draft = intent::draft(&models, &definitions, &state, &request, engine.target())?;
+        draft.warnings.extend(warning);
+        let is_forward_only =
+            draft.intent.layout(&state).is_ok_and(|layout| layout.nodes.iter().any(|node| node.is_forward_only()));
+        if options.effective_from.is_some() && !options.forward_only && !is_forward_only {
+            return Err(Error::usage(
+                "`--effective-from` applies only to forward-only changes, and this plan has none",
+            )
+            .with_hint("add `--forward-only`, or restate with `--restate-model` and `--start`"));
+        }
+        if !state.pending.is_empty() {
+            draft.warnings.push(
+                Error::state("another command has a switch under way or unfinished, which this plan does not reflect")
+                    .with_hint("if it has stopped, `sqlweir run` finishes the switch"),
+            );
+        }
+        Ok((draft, state))
+    }
+
+    fn effective_from(&self, options: &PlanOptions) -> Result<Option<Timestamp>> {
+        let Some(text) = &options.effective_from else { return Ok(None) };
+        match Timestamp::parse(text, self.engine.now).map_err(|error| error.context("--effective-from"))? {
+            time if time > self.engine.now => Err(Error::usage("--effective-from is in the future")),
+            time => Ok(Some(time)),
+        }
+    }
+
+    /// The models to plan: the project's, or with `--select-model` or a restatement some or all of the environment's.
+    fn choose(
+        &self,
+        local: Models,
+        base: Option<&Environment>,
+        definitions: &Definitions,
+        options: &PlanOptions,
+    ) -> Result<(Models, Option<Error>)> {
+        if options.restate.is_empty() && options.select.is_empty() {
+            return Ok((local, None));
+        }
+        let snapshots = base.iter().flat_map(|base| &base.snapshots);
+        let fingerprints =
+            snapshots.map(|snapshot| Fingerprint { data: snapshot.data, definition: snapshot.definition });
+        let stored: Models = base
+            .map(|base| models_of(base, definitions))
+            .transpose()?
+            .into_iter()
+            .flatten()
+            .zip(fingerprints)
+            .collect();
+        if !options.restate.is_empty() {
+            if stored.is_empty() {
+                return Err(
+                    Error::usage("there is nothing to restate yet").with_hint("plan without `--restate-model` first")
+                );
+            }
+            let differs = !local.iter().map(|(_, hashes)| hashes).eq(stored.iter().map(|(_, hashes)| hashes));
+            let warning = Error::usage("a restatement leaves out the changes in the project's files")
+                .with_hint("plan them separately");
+            return Ok((stored, differs.then_some(warning)));
+        }
+        let by_name =
+            |models: Models| -> BTreeMap<_, _> { models.into_iter().map(|pair| (pair.0.name.clone(), pair)).collect() };
+        let (mut local, mut chosen) = (by_name(local), by_name(stored));
+        let removed = chosen.iter().filter(|(name, _)| !local.contains_key(name));
+        let known: Vec<_> = local.iter().chain(removed).map(|(_, (model, _))| model.clone()).collect();
+        for name in self.select(&options.select, &known)? {
+            match local.remove(&name) {
+                Some(pair) => chosen.insert(name, pair),
+                None => chosen.remove(&name),
+            };
+        }
+        // A selected model cannot do without a parent that the environment has never had.
+        let mut needed: Vec<_> = chosen.values().flat_map(|(model, _)| model.reads.clone()).collect();
+        while let Some(name) = needed.pop() {
+            if let Some(pair) = local.remove(&name).filter(|_| !chosen.contains_key(&name)) {
+                needed.extend(pair.0.reads.clone());
+                chosen.insert(name, pair);
+            }
+        }
+        let ordered = project::in_order(chosen.values().map(|(model, _)| model.as_ref().clone()))?;
+        Ok((ordered.iter().filter_map(|model| chosen.remove(&model.name)).collect(), None))
+    }
+
+    /// What `--restate-model` names: models by selector, and by name any other table that a model reads.
+    fn restated(&self, expressions: &[String], models: &[Arc<Model>]) -> Result<BTreeSet<ObjectName>> {
+        let source = |text: &String| {
+            let name = self.engine.names().parse(text).filter(|name| models.iter().all(|model| model.name != *name))?;
+            models.iter().any(|model| model.reads.contains(&name)).then_some(name)
+        };
+        let selectors: Vec<_> = expressions.iter().filter(|text| source(text).is_none()).cloned().collect();
+        Ok(self.select(&selectors, models)?.into_iter().chain(expressions.iter().filter_map(source)).collect())
+    }
+}
+
+fn check(options: &PlanOptions, environment: &str) -> Result<()> {
+    let (is_prod, is_restating) = (environment == PROD, !options.restate.is_empty());
+    if is_prod && !is_restating && (options.start.is_some() || options.end.is_some()) {
+        return Err(Error::usage("a plan for prod takes `--start` and `--end` only with `--restate-model`")
+            .with_hint("prod holds each model's whole history, from the model's own `start`"));
+    }
+    if is_prod && !is_restating && !options.backfill_only.is_empty() {
+        return Err(Error::usage("`--backfill-model` is for dev environments and restatements")
+            .with_hint("prod would publish the other changed models without their rows"));
+    }
+    Ok(())
+}

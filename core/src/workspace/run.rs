@@ -1,0 +1,160 @@
+//! `run` and `check_intervals`. Both work from the state and never read the models' files.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use serde::Serialize;
+
+use super::{Workspace, models_of};
+use crate::execute::{self, Arrangement, Summary};
+use crate::janitor::{self, Janitor, Sweep};
+use crate::sessions::lock;
+use crate::snapshot::{Definitions, Layout, PROD};
+use crate::stages::{Calendar, Intent, Limits, clear};
+use crate::state::{History, State};
+use crate::{Error, ErrorKind, Event, ObjectName, Observer, RangeSet, Result, TimeRange, Timestamp};
+
+/// The options of `sqlweir run` and `sqlweir check_intervals`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RunOptions {
+    /// The environment, or else the project's default one.
+    pub environment: Option<String>,
+    /// The first day or moment to compute.
+    pub start: Option<String>,
+    /// The last day or moment to compute.
+    pub end: Option<String>,
+    /// Compute every interval that has ended, whatever the crons say.
+    pub ignore_cron: bool,
+    /// Compute only the models that these selectors choose, and their ancestors.
+    pub select: Vec<String>,
+    /// Leave the selected models' ancestors out.
+    pub without_ancestors: bool,
+    /// Do not clean up after a run of prod.
+    pub skip_janitor: bool,
+    /// Fail with [`ErrorKind::Outdated`] if a plan changes the environment while the run waits for its turn.
+    pub stop_if_changed: bool,
+}
+
+/// What one model of an environment lacks.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Missing {
+    /// The model.
+    pub model: ObjectName,
+    /// The intervals that are due and that its table does not have. A pass-through never has any.
+    pub ranges: RangeSet,
+}
+
+impl Workspace {
+    /// Computes the intervals that are due. After a run of prod it also cleans up, where a failure is only a warning.
+    pub fn run(&self, options: &RunOptions, observer: &dyn Observer) -> Result<Summary> {
+        let (engine, name) = (&self.engine, self.environment_name(options.environment.as_deref())?);
+        self.expect_writes(observer)?;
+        let state = engine.store.load(&[PROD, &name])?;
+        let definitions = Mutex::new(Definitions::new());
+        let intend = |now: &State| {
+            if options.stop_if_changed && now.sequence(&name) != state.sequence(&name) {
+                return Err(Error::new(
+                    ErrorKind::Outdated,
+                    format!("a plan changed `{name}` while this run was waiting"),
+                ));
+            }
+            self.run_intent(now, &name, options, &mut lock(&definitions))
+        };
+        let arrangement = Arrangement::from_state(engine, &intend(&state)?, &state)?;
+        let outcome = if arrangement.is_idle() && state.pending.is_empty() {
+            let waits = arrangement.waits();
+            waits.iter().for_each(|wait| observer.notify(&Event::Waiting(wait.clone())));
+            Ok(Summary { batches: 0, waits })
+        } else {
+            let claim = arrangement.stages.claim(&arrangement.switch);
+            execute::execute(engine, observer, &format!("run {name}"), &name, claim, &intend)
+        };
+        let can_clean = name == PROD && !options.skip_janitor && !outcome.as_ref().is_err_and(Error::is_fatal);
+        if can_clean && janitor::is_due(engine, &state) {
+            let failures =
+                Janitor::new(engine, observer, false).clean(None, Sweep::Expired).unwrap_or_else(|error| vec![error]);
+            failures.into_iter().for_each(|failure| observer.notify(&Event::Warning(failure.context("clean-up"))));
+        }
+        outcome
+    }
+
+    /// What each stored model lacks, parents first. It writes nothing.
+    pub fn check_intervals(&self, options: &RunOptions) -> Result<Vec<Missing>> {
+        let (engine, name) = (&self.engine, self.environment_name(options.environment.as_deref())?);
+        let state = engine.store.load(&[PROD, &name])?;
+        let options = RunOptions { without_ancestors: true, ..options.clone() };
+        let intent = self.run_intent(&state, &name, &options, &mut Definitions::new())?;
+        let (stages, mut calendar) =
+            (Arrangement::from_state(engine, &intent, &state)?.stages, Calendar::new(&intent.limits));
+        let is_selected = |name: &ObjectName| intent.limits.only.as_ref().is_none_or(|only| only.contains_key(name));
+        let nodes = stages.layout.nodes.iter().filter(|node| node.model.kind.is_stored() && is_selected(node.name()));
+        let missing = nodes.map(|node| {
+            let table = stages
+                .table(node)
+                .filter(|table| node.placement.writable().is_some() && table.history != History::Fixed);
+            let ranges =
+                table.map(|table| calendar.wanted(node, table, false).map(|wanted| wanted.minus(&table.built.ledger)));
+            Ok(Missing { model: node.name().clone(), ranges: ranges.transpose()?.unwrap_or_default() })
+        });
+        missing.collect()
+    }
+
+    fn run_intent(
+        &self,
+        state: &State,
+        name: &str,
+        options: &RunOptions,
+        definitions: &mut Definitions,
+    ) -> Result<Intent> {
+        let environment = state.environment(name)?;
+        self.engine.store.load_definitions([environment], definitions)?;
+        let (start, end) = self.window(options.start.as_deref(), options.end.as_deref())?;
+        let limits = Limits {
+            now: self.engine.now,
+            start,
+            end,
+            ignore_cron: options.ignore_cron,
+            no_preview: !self.engine.config.plan.enable_preview,
+            scheduled_audits: true,
+            ..Limits::default()
+        };
+        let mut intent = Intent::keeping(environment.clone(), definitions.clone(), limits);
+        if !options.select.is_empty() {
+            let (layout, selected) =
+                (intent.layout(state)?, self.select(&options.select, &models_of(environment, definitions)?)?);
+            let nodes = layout.nodes.iter().zip(layout.with_ancestors(|node| selected.contains(node.name())));
+            let chosen =
+                nodes.filter(
+                    |(node, is_needed)| {
+                        if options.without_ancestors { selected.contains(node.name()) } else { *is_needed }
+                    },
+                );
+            intent.limits.only = Some(chosen.map(|(node, _)| (node.name().clone(), TimeRange::ALL.into())).collect());
+        }
+        if environment.is_prod() && definitions.values().any(|model| model.schedule.auto_restatement_cron.is_some()) {
+            let layout = intent.layout(state)?;
+            let due = auto_restatements(&layout, state, &intent.limits)?;
+            (intent.clears, intent.auto_restated) = (clear::cascade(&layout, &due).0, due.into_keys().collect());
+        }
+        Ok(intent)
+    }
+}
+
+/// The ranges of the models whose `auto_restatement_cron` has fired since they were last restated.
+fn auto_restatements(layout: &Layout, state: &State, limits: &Limits) -> Result<BTreeMap<ObjectName, RangeSet>> {
+    let (mut calendar, mut due) = (Calendar::new(limits), BTreeMap::new());
+    for node in
+        layout.nodes.iter().filter(|node| limits.only.as_ref().is_none_or(|only| only.contains_key(node.name())))
+    {
+        let (schedule, table) = (&node.model.schedule, state.tables.get(&node.snapshot.version));
+        let (Some(cron), Some(table)) = (&schedule.auto_restatement_cron, table) else { continue };
+        if calendar.last_run(cron, &node.model)? > table.restated_at {
+            let count = schedule.auto_restatement_intervals;
+            let start = count.map_or(Timestamp::MIN, |count| schedule.unit.shift(limits.now, -i64::from(count)));
+            due.insert(node.name().clone(), TimeRange::new(start, Timestamp::MAX).into());
+        }
+    }
+    Ok(due)
+}
