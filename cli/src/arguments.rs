@@ -1,0 +1,111 @@
+//! The command line. Names follow SQLMesh's, so that scripts written for it keep working.
+
+use std::path::PathBuf;
+
+use clap::{ArgAction, Args, Parser, Subcommand};
+
+use crate::commands::{audit, clean, init, inspect, plan, run};
+
+/// Plans, builds and promotes SQL models. It reads SQLMesh projects as they are.
+#[derive(Parser)]
+#[command(name = "sqlweir", version, max_term_width = 110)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Global {
+    /// The project's folder [default: the current one]
+    #[arg(short, long = "paths", visible_alias = "path", value_name = "FOLDER", global = true)]
+    pub(crate) paths: Vec<PathBuf>,
+    /// The gateway to use, in place of the configuration's default
+    #[arg(long, value_name = "NAME", global = true)]
+    pub(crate) gateway: Option<String>,
+    /// The time to take as now, such as 2024-01-04T06:00:00, in UTC
+    #[arg(long, value_name = "TIME", env = "SQLWEIR_EXECUTION_TIME", global = true)]
+    pub(crate) execution_time: Option<String>,
+    /// A file to read in place of the project's .env
+    #[arg(long, value_name = "FILE", global = true)]
+    pub(crate) dotenv: Option<PathBuf>,
+    /// Do not show warnings
+    #[arg(long, global = true)]
+    pub(crate) ignore_warnings: bool,
+    #[arg(long, hide = true)]
+    pub(crate) config: Option<String>,
+    #[arg(long, hide = true)]
+    pub(crate) debug: bool,
+    #[arg(long, hide = true)]
+    pub(crate) log_to_stdout: bool,
+    #[arg(long, hide = true)]
+    pub(crate) log_file_dir: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+#[command(rename_all = "snake_case")]
+pub(crate) enum Command {
+    /// Create a project
+    Init(init::Init),
+    /// Show what it takes to make an environment match the project, and apply it
+    Plan(Box<plan::Plan>),
+    /// Compute the intervals that are due
+    Run(run::Run),
+    /// Show how the project differs from an environment
+    Diff(plan::Diff),
+    /// Run audits on what is built
+    Audit(audit::Audit),
+    /// Check the models against the configuration's lint rules
+    Lint(audit::Lint),
+    /// Print a model's query with its macros expanded
+    Render(inspect::Render),
+    /// Run a model's query and print some of its rows, without storing them
+    Evaluate(inspect::Evaluate),
+    /// Run a SQL statement on the warehouse and print its rows
+    Fetchdf(inspect::Fetchdf),
+    /// Show the intervals that an environment lacks
+    CheckIntervals(run::CheckIntervals),
+    /// Print the name of the physical table behind a model
+    TableName(inspect::TableName),
+    /// List the environments
+    Environments,
+    /// Describe the project and test its connections
+    Info(inspect::Info),
+    /// List the warehouses that this binary can use
+    Adapters,
+    /// Mark an environment as expired
+    Invalidate(clean::Invalidate),
+    /// Remove expired environments and unused tables
+    Janitor(clean::Janitor),
+    /// Remove every environment, table and view that sqlweir made, and its state
+    Destroy(clean::Destroy),
+    /// Do nothing: sqlweir keeps no cache
+    #[command(hide = true)]
+    Clean,
+    /// Do nothing: the state is upgraded when it is first written
+    #[command(hide = true)]
+    Migrate,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    #[command(external_subcommand)]
+    Other(Vec<String>),
+}
+
+#[derive(Args)]
+pub(crate) struct Window {
+    /// The first day or moment, such as 2024-01-31 or '3 days ago'
+    #[arg(short, long, value_name = "TIME")]
+    pub(crate) start: Option<String>,
+    /// The last day or moment
+    #[arg(short, long, value_name = "TIME")]
+    pub(crate) end: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct Verbosity {
+    /// Show more
+    #[arg(short, long, action = ArgAction::Count)]
+    pub(crate) verbose: u8,
+}

@@ -1,0 +1,163 @@
+//! One module for each group of commands: their arguments, and what they print.
+
+pub(crate) mod audit;
+pub(crate) mod clean;
+pub(crate) mod init;
+pub(crate) mod inspect;
+pub(crate) mod plan;
+pub(crate) mod run;
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use clap::{CommandFactory, error::ErrorKind::InvalidSubcommand};
+use sqlweir_core::{Error, ErrorKind, Options, Result, Timestamp, Workspace};
+
+use crate::arguments::{Arguments, Command, Global};
+use crate::console::Console;
+use crate::drivers;
+
+/// Commands that SQLMesh has and sqlweir does not.
+const UNSUPPORTED: &[&str] = &[
+    "create_external_models",
+    "create_test",
+    "dag",
+    "dlt_refresh",
+    "format",
+    "rewrite",
+    "rollback",
+    "state",
+    "table_diff",
+    "test",
+    "ui",
+];
+
+/// What every command is given.
+pub(crate) struct Context<'a> {
+    pub(crate) console: &'a Console,
+    global: Global,
+    variables: BTreeMap<String, String>,
+    workspace: OnceCell<Workspace>,
+    /// How many of the workspace's warnings have been shown.
+    warned: std::cell::Cell<usize>,
+}
+
+pub(crate) fn dispatch(Arguments { command, global }: Arguments, console: &Console) -> Result<ExitCode> {
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let context =
+        &Context { console, global, variables: variables.collect(), workspace: OnceCell::new(), warned: 0.into() };
+    context.check_global_options()?;
+    let done = |outcome: Result<()>| outcome.map(|()| ExitCode::SUCCESS);
+    let outcome = match command {
+        Command::Init(command) => done(command.run(context)),
+        Command::Plan(command) => command.run(context),
+        Command::Run(command) => command.run(context),
+        Command::Diff(command) => command.run(context),
+        Command::Audit(command) => done(command.run(context)),
+        Command::Lint(command) => done(command.run(context)),
+        Command::Render(command) => done(command.run(context)),
+        Command::Evaluate(command) => done(command.run(context)),
+        Command::Fetchdf(command) => done(command.run(context)),
+        Command::CheckIntervals(command) => done(command.run(context)),
+        Command::TableName(command) => done(command.run(context)),
+        Command::Environments => done(inspect::environments(context)),
+        Command::Info(command) => done(command.run(context)),
+        Command::Adapters => done(inspect::adapters(context)),
+        Command::Invalidate(command) => done(command.run(context)),
+        Command::Janitor(command) => done(command.run(context)),
+        Command::Destroy(command) => done(command.run(context)),
+        Command::Clean => done(context.say("sqlweir keeps no cache, so there is nothing to clean.")),
+        Command::Migrate => done(context.say("sqlweir upgrades its state by itself, so there is nothing to migrate.")),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "sqlweir", &mut script);
+            console.print_raw(String::from_utf8_lossy(&script));
+            Ok(ExitCode::SUCCESS)
+        }
+        Command::Other(words) => Err(unknown(&words)),
+    };
+    context.show_warnings();
+    outcome
+}
+
+fn unknown(words: &[String]) -> Error {
+    let name = words.first().map_or("", String::as_str);
+    if UNSUPPORTED.contains(&name) {
+        return Error::new(ErrorKind::Unsupported, format!("sqlweir does not have SQLMesh's `{name}` command"))
+            .with_hint("docs/sqlmesh.md lists the differences");
+    }
+    // Parsed again without the catch-all, it gets clap's suggestions and exit code.
+    let mut strict = Arguments::command().allow_external_subcommands(false).external_subcommand_value_parser(None);
+    let error = strict.try_get_matches_from_mut(["sqlweir", name]).err();
+    error.unwrap_or_else(|| strict.error(InvalidSubcommand, format!("there is no command `{name}`"))).exit()
+}
+
+impl Context<'_> {
+    fn check_global_options(&self) -> Result<()> {
+        let Global { paths, config, debug, log_to_stdout, log_file_dir, .. } = &self.global;
+        if paths.len() > 1 {
+            return Err(Error::new(ErrorKind::Unsupported, "sqlweir works on one project at a time")
+                .with_hint("give `-p` once"));
+        }
+        if config.as_ref().is_some_and(|name| name != "config") {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                "`--config` names an object in a config.py, which sqlweir does not read",
+            )
+            .with_hint("use config.yaml, with `--gateway` to choose among connections"));
+        }
+        if *debug || *log_to_stdout || log_file_dir.is_some() {
+            let warning =
+                Error::new(ErrorKind::Unsupported, "sqlweir writes no log, so the logging options have no effect");
+            self.console.warn(&warning.with_hint("`plan --explain` prints the SQL of a plan"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn root(&self) -> PathBuf {
+        self.global.paths.first().cloned().unwrap_or_else(|| ".".into())
+    }
+
+    pub(crate) fn now(&self) -> Result<Timestamp> {
+        let micros = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
+        let clock = Timestamp::from_micros(i64::try_from(micros).unwrap_or(i64::MAX));
+        match self.global.execution_time.as_deref().filter(|text| !text.trim().is_empty()) {
+            Some(text) => Timestamp::parse(text, clock).map_err(|error| error.context("--execution-time")),
+            None => Ok(clock),
+        }
+    }
+
+    /// The project, which is opened on first use.
+    pub(crate) fn workspace(&self) -> Result<&Workspace> {
+        if let Some(workspace) = self.workspace.get() {
+            return Ok(workspace);
+        }
+        let mut options = Options::new(self.root(), self.now()?);
+        options.gateway.clone_from(&self.global.gateway);
+        options.dotenv.clone_from(&self.global.dotenv);
+        options.variables.clone_from(&self.variables);
+        let workspace = Workspace::open(&options, &|settings| drivers::open(settings, &self.variables))?;
+        self.console.stop_on_signal(workspace.interrupt());
+        let workspace = self.workspace.get_or_init(|| workspace);
+        self.show_warnings();
+        Ok(workspace)
+    }
+
+    /// Shows the warnings about files that have been read since the last call.
+    pub(crate) fn show_warnings(&self) {
+        for warning in self.workspace.get().into_iter().flat_map(Workspace::warnings).skip(self.warned.get()) {
+            self.console.warn(warning);
+            self.warned.set(self.warned.get() + 1);
+        }
+    }
+
+    /// Prints the line with which a command ends.
+    pub(crate) fn say(&self, text: impl std::fmt::Display) -> Result<()> {
+        self.console.print(text);
+        Ok(())
+    }
+}

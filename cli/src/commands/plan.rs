@@ -1,0 +1,227 @@
+//! `plan` and `diff`.
+
+use std::process::ExitCode;
+
+use clap::Args;
+use sqlweir_core::{Backfill, Category, Error, ErrorKind, PlanOptions, Result, Workspace};
+
+use super::Context;
+use crate::arguments::{Verbosity, Window};
+use crate::console::{GREEN, count};
+use crate::plan_text::{self, Diffs};
+
+#[derive(Args)]
+pub(crate) struct Plan {
+    /// The environment to change [default: prod]
+    environment: Option<String>,
+    /// Apply the plan without asking
+    #[arg(long)]
+    auto_apply: bool,
+    /// Show the plan and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Show the plan's stages and their SQL, and write nothing
+    #[arg(long)]
+    explain: bool,
+    /// Do not show the diff of each model
+    #[arg(long)]
+    no_diff: bool,
+    /// Fail rather than ask for a change's category
+    #[arg(long)]
+    no_prompts: bool,
+    /// Ask for each change's category
+    #[arg(long)]
+    no_auto_categorization: bool,
+    /// The environment that a new one starts from [default: prod]
+    #[arg(long, value_name = "ENVIRONMENT")]
+    create_from: Option<String>,
+    /// Give a dev environment a view of every model
+    #[arg(long)]
+    include_unmodified: bool,
+    /// Take only the changes to these models
+    #[arg(long, value_name = "SELECTOR")]
+    select_model: Vec<String>,
+    /// Replace tables and views that sqlweir did not make and that have a model's name
+    #[arg(long)]
+    replace_existing: bool,
+    /// Do not run the unit tests first
+    #[arg(long)]
+    skip_tests: bool,
+    /// Do not run the linter first
+    #[arg(long)]
+    skip_linter: bool,
+    #[arg(long, hide = true)]
+    test_changed_only: bool,
+    #[arg(long, hide = true)]
+    diff_rendered: bool,
+    #[command(flatten)]
+    verbosity: Verbosity,
+
+    #[command(flatten, next_help_heading = "What to compute")]
+    window: Window,
+    /// Compute these models or tables again, with all that reads them
+    #[arg(short, long, value_name = "SELECTOR")]
+    restate_model: Vec<String>,
+    /// Compute only these models and their ancestors
+    #[arg(long, value_name = "SELECTOR")]
+    backfill_model: Vec<String>,
+    /// Leave missing intervals missing
+    #[arg(long, conflicts_with = "empty_backfill")]
+    skip_backfill: bool,
+    /// Record missing intervals without computing them
+    #[arg(long)]
+    empty_backfill: bool,
+    /// Refuse to publish a table that lacks intervals which the one it replaces has
+    #[arg(long)]
+    no_gaps: bool,
+    /// However late --start is, compute at least this many intervals of each model
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    min_intervals: u32,
+    /// Also compute what has become due since prod last ran
+    #[arg(long)]
+    run: bool,
+    /// With --run, compute every interval that has ended, whatever the crons say
+    #[arg(long)]
+    ignore_cron: bool,
+
+    /// Keep each changed model's table, and apply the change from now on
+    #[arg(long, help_heading = "Forward-only changes")]
+    forward_only: bool,
+    /// Compute forward-only changes again from this date
+    #[arg(long, value_name = "TIME", help_heading = "Forward-only changes")]
+    effective_from: Option<String>,
+    /// Preview forward-only changes even if the configuration says not to
+    #[arg(long, help_heading = "Forward-only changes")]
+    enable_preview: bool,
+    /// Let these models drop or empty columns
+    #[arg(long, value_name = "SELECTOR", help_heading = "Forward-only changes")]
+    allow_destructive_model: Vec<String>,
+    /// Let these models add or widen columns
+    #[arg(long, value_name = "SELECTOR", help_heading = "Forward-only changes")]
+    allow_additive_model: Vec<String>,
+}
+
+impl Plan {
+    pub(crate) fn run(self, context: &Context<'_>) -> Result<ExitCode> {
+        let (workspace, console) = (context.workspace()?, context.console);
+        let only_shows = self.dry_run || self.explain;
+        let has_consent = (self.auto_apply || workspace.applies_automatically()) && !only_shows;
+        let diffs = if self.no_diff || workspace.hides_diffs() { Diffs::Hidden } else { Diffs::Shown };
+        self.warn_of_idle_options(context);
+        if has_consent {
+            workspace.expect_writes(console)?;
+        }
+        let plan = self.make(workspace, context);
+        context.show_warnings();
+        let plan = plan?;
+        plan.warnings.iter().for_each(|warning| console.warn(warning));
+        if plan.is_empty() {
+            plan.waits.iter().for_each(|wait| console.note(wait));
+            console.print(format!("No changes: {} matches the project.", plan.environment));
+            return Ok(ExitCode::SUCCESS);
+        }
+        console.print(plan_text::plan(&plan, diffs) + "\n");
+        let is_wanted = !only_shows
+            && (has_consent
+                || !plan.uncategorized.is_empty()
+                || console.confirm("Apply this plan?").ok_or_else(unanswered)?);
+        if is_wanted {
+            let batches = count(workspace.apply(&plan, console)?.batches, "batch", "batches");
+            console.print(format!("{GREEN}Applied the plan to {}{GREEN:#}: {batches}.", plan.environment));
+        } else {
+            console.print("Nothing was changed.");
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn warn_of_idle_options(&self, context: &Context<'_>) {
+        let idle = [
+            (
+                self.diff_rendered,
+                "`--diff-rendered` has no effect: diffs show the files' text, with the variables that changed",
+            ),
+            (self.ignore_cron && !self.run, "`--ignore-cron` has no effect without `--run`"),
+        ];
+        for (_, message) in idle.into_iter().filter(|(applies, _)| *applies) {
+            context.console.warn(&Error::new(ErrorKind::Usage, message));
+        }
+    }
+
+    /// Plans, and plans again after each answer about a change's category.
+    fn make(&self, workspace: &Workspace, context: &Context<'_>) -> Result<sqlweir_core::Plan> {
+        let mut options = self.options();
+        loop {
+            let plan = workspace.plan(&options)?;
+            let open = plan.changes.iter().find(|change| plan.uncategorized.contains(&change.model));
+            let Some(change) = open.filter(|_| !self.no_prompts) else { return Ok(plan) };
+            context.console.print(plan_text::change(change, 0, Diffs::Shown));
+            let question = format!(
+                "Is the change to {}\n  [1] breaking: rebuild it and all that reads it\n  [2] non-breaking: rebuild only it\n  \
+                 [3] forward-only: keep its table and history\n?",
+                change.model
+            );
+            let category = match context.console.ask(&question).ok_or_else(unanswered)?.as_str() {
+                "1" | "breaking" => Category::Breaking,
+                "2" | "non-breaking" => Category::NonBreaking,
+                "3" | "forward-only" => Category::ForwardOnly,
+                _ => continue,
+            };
+            options.categories.insert(change.model.clone(), category);
+        }
+    }
+
+    fn options(&self) -> PlanOptions {
+        let mut options = PlanOptions::default();
+        options.environment.clone_from(&self.environment);
+        options.create_from.clone_from(&self.create_from);
+        options.start.clone_from(&self.window.start);
+        options.end.clone_from(&self.window.end);
+        options.restate.clone_from(&self.restate_model);
+        options.select.clone_from(&self.select_model);
+        options.backfill_only.clone_from(&self.backfill_model);
+        options.effective_from.clone_from(&self.effective_from);
+        options.allow_destructive.clone_from(&self.allow_destructive_model);
+        options.allow_additive.clone_from(&self.allow_additive_model);
+        options.backfill = match (self.skip_backfill, self.empty_backfill) {
+            (true, _) => Backfill::Skip,
+            (_, true) => Backfill::Empty,
+            _ => Backfill::Compute,
+        };
+        options.forward_only = self.forward_only;
+        options.enable_preview = self.enable_preview;
+        options.replace_existing = self.replace_existing;
+        options.include_unmodified = self.include_unmodified;
+        options.no_gaps = self.no_gaps;
+        options.min_intervals = self.min_intervals;
+        options.run = self.run;
+        options.ignore_cron = self.ignore_cron;
+        options.manual_categories = self.no_auto_categorization;
+        options.skip_linter = self.skip_linter;
+        options.explain = self.explain;
+        options
+    }
+}
+
+fn unanswered() -> Error {
+    Error::new(ErrorKind::Usage, "there was no answer, so nothing was changed")
+        .with_hint("`--auto-apply` applies without asking")
+}
+
+#[derive(Args)]
+pub(crate) struct Diff {
+    /// The environment to compare the project with
+    environment: String,
+}
+
+impl Diff {
+    /// Like `diff`, it exits with 1 if there are differences.
+    pub(crate) fn run(self, context: &Context<'_>) -> Result<ExitCode> {
+        let changes = context.workspace()?.diff(&self.environment)?;
+        if changes.is_empty() {
+            context.console.print(format!("No changes: {} matches the project.", self.environment));
+            return Ok(ExitCode::SUCCESS);
+        }
+        context.console.print(plan_text::changes(&changes, Diffs::Shown));
+        Ok(ExitCode::FAILURE)
+    }
+}

@@ -1,0 +1,92 @@
+//! `run` and `check_intervals`.
+
+use std::process::ExitCode;
+
+use clap::Args;
+use sqlweir_core::{ErrorKind, Result, RunOptions};
+
+use super::Context;
+use crate::arguments::Window;
+use crate::console::{GREEN, count};
+
+#[derive(Args)]
+struct Scope {
+    /// The environment [default: prod]
+    environment: Option<String>,
+    #[command(flatten)]
+    window: Window,
+    /// Only these models
+    #[arg(long, value_name = "SELECTOR")]
+    select_model: Vec<String>,
+}
+
+impl Scope {
+    fn options(self) -> RunOptions {
+        let mut options = RunOptions::default();
+        (options.environment, options.select) = (self.environment, self.select_model);
+        (options.start, options.end) = (self.window.start, self.window.end);
+        options
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Run {
+    #[command(flatten)]
+    scope: Scope,
+    /// Leave out the ancestors of the selected models
+    #[arg(long)]
+    no_auto_upstream: bool,
+    /// Compute every interval that has ended, whatever the crons say
+    #[arg(long)]
+    ignore_cron: bool,
+    /// Do not clean up afterwards
+    #[arg(long)]
+    skip_janitor: bool,
+    /// Exit with this code if a plan changes the environment while the run waits for its turn
+    #[arg(long, value_name = "CODE")]
+    exit_on_env_update: Option<u8>,
+}
+
+impl Run {
+    pub(crate) fn run(self, context: &Context<'_>) -> Result<ExitCode> {
+        let mut options = self.scope.options();
+        options.without_ancestors = self.no_auto_upstream;
+        options.ignore_cron = self.ignore_cron;
+        options.skip_janitor = self.skip_janitor;
+        options.stop_if_changed = self.exit_on_env_update.is_some();
+        let summary = match (context.workspace()?.run(&options, context.console), self.exit_on_env_update) {
+            (Err(error), Some(code)) if error.kind() == ErrorKind::Outdated => {
+                context.console.error(&error);
+                return Ok(code.into());
+            }
+            (outcome, _) => outcome?,
+        };
+        context.console.print(match summary.batches {
+            0 if summary.waits.is_empty() => "Nothing is due.".to_owned(),
+            0 => "Nothing can be computed yet.".to_owned(),
+            batches => format!("{GREEN}Finished the run{GREEN:#}: {}.", count(batches, "batch", "batches")),
+        });
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct CheckIntervals {
+    #[command(flatten)]
+    scope: Scope,
+    #[arg(long, hide = true)]
+    no_signals: bool,
+}
+
+impl CheckIntervals {
+    pub(crate) fn run(self, context: &Context<'_>) -> Result<()> {
+        let mut missing = context.workspace()?.check_intervals(&self.scope.options())?;
+        missing.retain(|missing| !missing.ranges.is_empty());
+        if missing.is_empty() {
+            return context.say("No intervals are missing.");
+        }
+        let rows = missing.iter().map(|missing| vec![missing.model.to_string(), missing.ranges.to_string()]);
+        context.console.table(&["model", "missing"], rows);
+        Ok(())
+    }
+}

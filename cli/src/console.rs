@@ -1,0 +1,187 @@
+//! The terminal. Results go to stdout; progress, warnings and errors go to stderr.
+//!
+//! Colour and the progress bar appear only on a terminal. Writing to a closed pipe is not an error.
+
+use std::fmt::Display;
+use std::io::{BufRead, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anstyle::{AnsiColor, Style};
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use sqlweir_core::adapter::Rows;
+use sqlweir_core::{Action, Error, Event, Interrupt, Observer};
+
+use crate::diagnostic::{self, Severity};
+
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+pub(crate) const GREEN: Style = AnsiColor::Green.on_default();
+pub(crate) const RED: Style = AnsiColor::Red.on_default();
+pub(crate) const YELLOW: Style = AnsiColor::Yellow.on_default();
+
+/// The exit code after Ctrl-C or SIGTERM.
+pub(crate) const INTERRUPTED: u8 = 130;
+
+pub(crate) struct Console {
+    hides_warnings: bool,
+    bar: Mutex<Option<ProgressBar>>,
+    done: AtomicU64,
+    total: AtomicU64,
+    /// Nothing is running while a question waits for its answer, so a signal can end the process at once.
+    is_asking: Arc<AtomicBool>,
+}
+
+impl Console {
+    pub(crate) fn new(hides_warnings: bool) -> Self {
+        let (bar, done, total, is_asking) = Default::default();
+        Self { hides_warnings, bar, done, total, is_asking }
+    }
+
+    /// Has the first signal stop the command cleanly, and a second one end the process.
+    pub(crate) fn stop_on_signal(&self, interrupt: Interrupt) {
+        let (is_asking, mut is_stopping) = (self.is_asking.clone(), false);
+        // Without a handler a signal ends the process, which loses nothing that was committed.
+        let _ = ctrlc::set_handler(move || {
+            if std::mem::replace(&mut is_stopping, true) || is_asking.load(Ordering::SeqCst) {
+                std::process::exit(INTERRUPTED.into());
+            }
+            let interrupt = interrupt.clone();
+            std::thread::spawn(move || interrupt.raise());
+        });
+    }
+
+    fn bar(&self) -> MutexGuard<'_, Option<ProgressBar>> {
+        self.bar.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Prints a result, which may have styles in it.
+    pub(crate) fn print(&self, text: impl Display) {
+        self.end_progress();
+        let _ = anstream::stdout().write_all(format!("{text}\n").as_bytes());
+    }
+
+    /// Prints data exactly as it is.
+    pub(crate) fn print_raw(&self, text: impl Display) {
+        let _ = std::io::stdout().write_all(format!("{text}\n").as_bytes());
+    }
+
+    pub(crate) fn table(&self, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
+        let mut table = comfy_table::Table::new();
+        table.load_style(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
+        for column in table.column_iter_mut() {
+            column.set_padding((0, 2));
+        }
+        self.print_raw(table.trim_fmt());
+    }
+
+    pub(crate) fn rows(&self, result: Rows) {
+        let header: Vec<_> = result.columns.iter().map(String::as_str).collect();
+        let cells =
+            |row: Vec<Option<String>>| row.into_iter().map(|cell| cell.unwrap_or_else(|| "NULL".into())).collect();
+        if !header.is_empty() {
+            self.table(&header, result.rows.into_iter().map(cells));
+        }
+    }
+
+    /// Prints a line about progress.
+    pub(crate) fn note(&self, text: impl Display) {
+        let write = || drop(anstream::stderr().write_all(format!("{text}\n").as_bytes()));
+        match &*self.bar() {
+            Some(bar) => bar.suspend(write),
+            None => write(),
+        }
+    }
+
+    pub(crate) fn warn(&self, warning: &Error) {
+        if !self.hides_warnings {
+            self.note(diagnostic::render(warning, Severity::Warning));
+        }
+    }
+
+    pub(crate) fn error(&self, error: &Error) {
+        self.end_progress();
+        self.note(diagnostic::render(error, Severity::Error));
+    }
+
+    /// The answer in lower case, or `None` if there is no more input.
+    pub(crate) fn ask(&self, question: &str) -> Option<String> {
+        let _ = write!(anstream::stderr(), "{BOLD}{question}{BOLD:#} ");
+        let mut answer = String::new();
+        self.is_asking.store(true, Ordering::SeqCst);
+        let read = std::io::stdin().lock().read_line(&mut answer).unwrap_or(0);
+        self.is_asking.store(false, Ordering::SeqCst);
+        if read == 0 || !std::io::stdin().is_terminal() {
+            self.note("");
+        }
+        (read > 0).then(|| answer.trim().to_lowercase())
+    }
+
+    /// Asks until the answer is yes or no. An empty one is no.
+    pub(crate) fn confirm(&self, question: &str) -> Option<bool> {
+        loop {
+            match self.ask(&format!("{question} [y/N]"))?.as_str() {
+                "y" | "yes" => return Some(true),
+                "" | "n" | "no" => return Some(false),
+                _ => {}
+            }
+        }
+    }
+
+    fn start_progress(&self, batches: u64) {
+        self.done.store(0, Ordering::SeqCst);
+        self.total.store(batches, Ordering::SeqCst);
+        if let Ok(style) = ProgressStyle::with_template("{bar:40.green/dim} {pos}/{len} batches, {elapsed}")
+            && batches > 0
+            && std::io::stderr().is_terminal()
+        {
+            let bar = ProgressBar::new(batches).with_style(style);
+            bar.enable_steady_tick(std::time::Duration::from_millis(250));
+            *self.bar() = Some(bar);
+        }
+    }
+
+    fn end_progress(&self) {
+        if let Some(bar) = self.bar().take() {
+            bar.finish_and_clear();
+        }
+    }
+}
+
+impl Observer for Console {
+    fn notify(&self, event: &Event) {
+        match event {
+            Event::Started { batches, .. } => self.start_progress(*batches),
+            Event::Batch { model, action, range, elapsed, bytes, .. } => {
+                self.bar().iter().for_each(|bar| bar.inc(1));
+                let (done, total) = (self.done.fetch_add(1, Ordering::SeqCst) + 1, self.total.load(Ordering::SeqCst));
+                let range = range.map(|range| format!(" {range}")).unwrap_or_default();
+                let bytes = bytes.map(|bytes| format!(", {} processed", HumanBytes(bytes))).unwrap_or_default();
+                let (style, width) = (if *action == Action::KeepView { DIM } else { BOLD }, total.to_string().len());
+                self.note(format!(
+                    "{DIM}[{done:width$}/{total}]{DIM:#} {style}{model}{style:#} {action}{range} {DIM}({:.2} s{bytes}){DIM:#}",
+                    elapsed.as_secs_f64()
+                ));
+            }
+            Event::Failed { model, .. } => self.note(format!("{RED}failed{RED:#} {BOLD}{model}{BOLD:#}")),
+            Event::Skipped { model, .. } => self.note(format!("{YELLOW}skipped{YELLOW:#} {model}")),
+            Event::Waiting(wait) => self.note(format!("{YELLOW}{wait}{YELLOW:#}")),
+            Event::LockWait { holder, .. } => self.note(format!("{YELLOW}waiting for {holder}{YELLOW:#}")),
+            Event::Switched { environment, .. } => self.note(format!("{GREEN}switched{GREEN:#} {environment}")),
+            Event::EnvironmentRemoved { environment, .. } => {
+                self.note(format!("removed the environment {environment}"))
+            }
+            Event::Dropped { name, .. } => self.note(format!("{DIM}dropped {name}{DIM:#}")),
+            Event::Warning(warning) => self.warn(warning),
+            _ => {}
+        }
+    }
+}
+
+/// Like `1 model` or `2 models`.
+pub(crate) fn count(number: impl TryInto<u64>, one: &str, many: &str) -> String {
+    match number.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {one}"),
+        number => format!("{number} {many}"),
+    }
+}

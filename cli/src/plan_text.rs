@@ -1,0 +1,104 @@
+//! A plan as the terminal shows it.
+
+use sqlweir_core::{Action, Category, Change, ChangeKind, Plan, Step, Work};
+
+use crate::console::{BOLD, DIM, GREEN, RED, YELLOW, count};
+
+/// The headings of the sorts of change, in the order in which they are shown.
+const HEADINGS: [(ChangeKind, &str); 6] = [
+    (ChangeKind::Added, "Added"),
+    (ChangeKind::Removed, "Removed"),
+    (ChangeKind::Direct, "Directly modified"),
+    (ChangeKind::Indirect, "Indirectly modified"),
+    (ChangeKind::Metadata, "Metadata modified"),
+    (ChangeKind::Restated, "Restated"),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Diffs {
+    Shown,
+    Hidden,
+}
+
+pub(crate) fn plan(plan: &Plan, diffs: Diffs) -> String {
+    let name = &plan.environment;
+    let title = match &plan.base {
+        Some(base) if base == name => format!("Plan for {name}"),
+        Some(base) => format!("Plan for {name}, which starts from {base}"),
+        None => format!("Plan for {name}, which is new"),
+    };
+    let waits = plan.waits.iter().map(|wait| format!("  {YELLOW}{wait}{YELLOW:#}"));
+    let sections = [
+        format!("{BOLD}{title}{BOLD:#}"),
+        changes(&plan.changes, diffs),
+        work(&plan.work),
+        section("Left for later", waits),
+    ];
+    paragraphs(sections.into_iter().chain(plan.steps.iter().map(step)))
+}
+
+pub(crate) fn changes(changes: &[Change], diffs: Diffs) -> String {
+    paragraphs(HEADINGS.into_iter().map(|(kind, heading)| {
+        let of_kind = changes.iter().filter(|change| change.kind == kind);
+        let width = of_kind.clone().map(|change| change.model.to_string().chars().count()).max().unwrap_or(0);
+        section(heading, of_kind.map(|one| change(one, width, diffs)))
+    }))
+}
+
+pub(crate) fn change(change: &Change, width: usize, diffs: Diffs) -> String {
+    let category = change.category.map(|category| {
+        let style = if category == Category::Breaking { RED } else { GREEN };
+        format!("{style}{category}{style:#}: ")
+    });
+    let first = format!("  {:width$}  {}{}", change.model.to_string(), category.unwrap_or_default(), change.outcome);
+    let placement = change.placement.iter().map(|placement| format!("    {DIM}uses {placement}{DIM:#}"));
+    let columns = change.column_changes.iter().map(|text| format!("    {YELLOW}in prod, {text}{YELLOW:#}"));
+    let diff = change.diff.iter().filter(|_| diffs == Diffs::Shown).flat_map(|diff| diff.lines()).map(|line| {
+        let style = match line.chars().next() {
+            Some('+') => GREEN,
+            Some('-') => RED,
+            _ => DIM,
+        };
+        format!("    {style}{line}{style:#}")
+    });
+    std::iter::once(first.trim_end().to_owned())
+        .chain(placement)
+        .chain(columns)
+        .chain(diff)
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+fn work(work: &[Work]) -> String {
+    if work.is_empty() {
+        return "Nothing has to be computed.".into();
+    }
+    let width = work.iter().map(|work| work.model.to_string().chars().count()).max().unwrap_or(0);
+    let line = |work: &Work| {
+        let mut text = format!("  {:width$}  {}", work.model.to_string(), work.action);
+        if matches!(work.action, Action::Insert | Action::Record) {
+            text = format!("{text} {}", work.ranges);
+        }
+        if work.batches > 1 {
+            text = format!("{text} in {}", count(work.batches, "batch", "batches"));
+        }
+        if work.is_preview { format!("{text} {YELLOW}(preview){YELLOW:#}") } else { text }
+    };
+    section("To compute", work.iter().map(line))
+}
+
+fn step(step: &Step) -> String {
+    let ended =
+        |sql: &String| if sql.starts_with("--") && !sql.contains('\n') { sql.clone() } else { format!("{sql};") };
+    let statements: Vec<_> = step.statements.iter().map(ended).collect();
+    format!("{BOLD}-- {}: {}{BOLD:#}\n{}", step.stage, step.title, statements.join("\n"))
+}
+
+fn section(heading: &str, lines: impl Iterator<Item = String>) -> String {
+    let lines: Vec<_> = lines.collect();
+    if lines.is_empty() { String::new() } else { format!("{BOLD}{heading}{BOLD:#}\n{}", lines.join("\n")) }
+}
+
+fn paragraphs(texts: impl Iterator<Item = String>) -> String {
+    texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
