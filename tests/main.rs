@@ -1,0 +1,10 @@
+//! End-to-end tests: they drive sqlweir as a user does, and then look in the warehouse.
+//!
+//! Those under `on_each_engine!` run on DuckDB, and also on PostgreSQL when `cargo xtask test` has started one.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::print_stderr, clippy::unwrap_used)]
+
+#[macro_use]
+mod support;
+
+mod everyday;
