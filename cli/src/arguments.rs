@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args, Parser, Subcommand};
 
 use crate::commands::{audit, clean, init, inspect, plan, run};
+use crate::output::Format;
 
 /// Plans, builds and promotes SQL models. It reads SQLMesh projects as they are.
 #[derive(Parser)]
@@ -31,6 +32,9 @@ pub(crate) struct Global {
     /// A file to read in place of the project's .env
     #[arg(long, value_name = "FILE", global = true)]
     pub(crate) dotenv: Option<PathBuf>,
+    /// The form of what is printed on stdout
+    #[arg(long, value_enum, value_name = "FORM", default_value_t, global = true)]
+    pub(crate) output: Format,
     /// Do not show warnings
     #[arg(long, global = true)]
     pub(crate) ignore_warnings: bool,

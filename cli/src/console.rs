@@ -1,6 +1,7 @@
 //! The terminal. Results go to stdout; progress, warnings and errors go to stderr.
 //!
-//! Colour and the progress bar appear only on a terminal. Writing to a closed pipe is not an error.
+//! Colour and the progress bar appear only on a terminal. Writing to a closed pipe is not an error. With JSON or
+//! Markdown, text for people is left out and stdout gets one document when the command ends.
 
 use std::fmt::Display;
 use std::io::{BufRead, IsTerminal, Write};
@@ -13,6 +14,7 @@ use sqlweir_core::adapter::Rows;
 use sqlweir_core::{Action, Error, Event, Interrupt, Observer};
 
 use crate::diagnostic::{self, Severity};
+use crate::output::{Format, Gathered, json, markdown};
 
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();
@@ -24,6 +26,8 @@ pub(crate) const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub(crate) const INTERRUPTED: u8 = 130;
 
 pub(crate) struct Console {
+    pub(crate) format: Format,
+    gathered: Mutex<Gathered>,
     hides_warnings: bool,
     bar: Mutex<Option<ProgressBar>>,
     done: AtomicU64,
@@ -33,9 +37,24 @@ pub(crate) struct Console {
 }
 
 impl Console {
-    pub(crate) fn new(hides_warnings: bool) -> Self {
-        let (bar, done, total, is_asking) = Default::default();
-        Self { hides_warnings, bar, done, total, is_asking }
+    pub(crate) fn new(format: Format, hides_warnings: bool) -> Self {
+        let (gathered, bar, done, total, is_asking) = Default::default();
+        Self { format, gathered, hides_warnings, bar, done, total, is_asking }
+    }
+
+    pub(crate) fn gathered(&self) -> MutexGuard<'_, Gathered> {
+        self.gathered.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Prints the document, if one was asked for.
+    pub(crate) fn finish(&self, command: Option<&str>) {
+        self.end_progress();
+        let document = match self.format {
+            Format::Text => return,
+            Format::Json => format!("{:#}\n", json::document(command, &self.gathered())),
+            Format::Markdown => markdown::document(&self.gathered()) + "\n",
+        };
+        let _ = std::io::stdout().write_all(document.as_bytes());
     }
 
     /// Has the first signal stop the command cleanly, and a second one end the process.
@@ -58,12 +77,16 @@ impl Console {
     /// Prints a result, which may have styles in it.
     pub(crate) fn print(&self, text: impl Display) {
         self.end_progress();
-        let _ = anstream::stdout().write_all(format!("{text}\n").as_bytes());
+        if self.format == Format::Text {
+            let _ = anstream::stdout().write_all(format!("{text}\n").as_bytes());
+        }
     }
 
     /// Prints data exactly as it is.
     pub(crate) fn print_raw(&self, text: impl Display) {
-        let _ = std::io::stdout().write_all(format!("{text}\n").as_bytes());
+        if self.format == Format::Text {
+            let _ = std::io::stdout().write_all(format!("{text}\n").as_bytes());
+        }
     }
 
     pub(crate) fn table(&self, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
@@ -96,12 +119,14 @@ impl Console {
     pub(crate) fn warn(&self, warning: &Error) {
         if !self.hides_warnings {
             self.note(diagnostic::render(warning, Severity::Warning));
+            self.gathered().warnings.push(warning.clone());
         }
     }
 
     pub(crate) fn error(&self, error: &Error) {
         self.end_progress();
         self.note(diagnostic::render(error, Severity::Error));
+        self.gathered().errors.push(error.clone());
     }
 
     /// The answer in lower case, or `None` if there is no more input.

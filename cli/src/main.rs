@@ -5,23 +5,65 @@ mod commands;
 mod console;
 mod diagnostic;
 mod drivers;
+mod output;
 mod plan_text;
+mod progress;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
+use sqlweir_core::{Error, ErrorKind};
 
 use arguments::Arguments;
 use console::Console;
+use output::Format;
+
+/// The exit code for a command line that does not parse.
+const MISUSED: u8 = 2;
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
-    let console = Console::new(arguments.global.ignore_warnings);
-    commands::dispatch(arguments, &console).unwrap_or_else(|error| {
+    let (name, arguments) = match parse() {
+        Ok(parsed) => parsed,
+        Err(error) if error.use_stderr() => return misused(&error),
+        Err(help) => help.exit(),
+    };
+    let console = Console::new(arguments.global.output, arguments.global.ignore_warnings);
+    let code = commands::dispatch(&name, arguments, &console).unwrap_or_else(|error| {
         console.error(&error);
         match error.kind() {
-            sqlweir_core::ErrorKind::Cancelled => ExitCode::from(console::INTERRUPTED),
+            ErrorKind::Cancelled => ExitCode::from(console::INTERRUPTED),
             _ => ExitCode::FAILURE,
         }
-    })
+    });
+    console.finish(Some(&name));
+    code
+}
+
+/// The command's name, and all of the arguments.
+fn parse() -> Result<(String, Arguments), clap::Error> {
+    let matches = Arguments::command().try_get_matches()?;
+    let name = matches.subcommand_name().unwrap_or_default().to_owned();
+    let mut arguments = Arguments::from_arg_matches(&matches)?;
+    if let arguments::Command::Other(words) = &arguments.command {
+        commands::check_known(&name)?;
+        if arguments.global.output == Format::Text {
+            arguments.global.output = Format::among(words);
+        }
+    }
+    Ok((name, arguments))
+}
+
+fn misused(error: &clap::Error) -> ExitCode {
+    let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    match Format::among(&words) {
+        Format::Text => drop(error.print()),
+        format => {
+            let (console, text) = (Console::new(format, false), error.to_string());
+            let message = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+            console.error(&Error::new(ErrorKind::Usage, message).with_hint("`--help` lists the arguments"));
+            console.finish(None);
+        }
+    }
+    // To a caller that passes this option, 2 means that there are changes.
+    if words.iter().any(|word| word == "--detailed-exitcode") { ExitCode::FAILURE } else { MISUSED.into() }
 }

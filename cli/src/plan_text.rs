@@ -1,11 +1,11 @@
 //! A plan as the terminal shows it.
 
-use sqlweir_core::{Action, Category, Change, ChangeKind, Plan, Step, Work};
+use sqlweir_core::{Action, Category, Change, ChangeKind, Plan, RangeSet, Step, Work};
 
 use crate::console::{BOLD, DIM, GREEN, RED, YELLOW, count};
 
 /// The headings of the sorts of change, in the order in which they are shown.
-const HEADINGS: [(ChangeKind, &str); 6] = [
+pub(crate) const HEADINGS: [(ChangeKind, &str); 6] = [
     (ChangeKind::Added, "Added"),
     (ChangeKind::Removed, "Removed"),
     (ChangeKind::Direct, "Directly modified"),
@@ -20,13 +20,18 @@ pub(crate) enum Diffs {
     Hidden,
 }
 
-pub(crate) fn plan(plan: &Plan, diffs: Diffs) -> String {
-    let name = &plan.environment;
-    let title = match &plan.base {
-        Some(base) if base == name => format!("Plan for {name}"),
-        Some(base) => format!("Plan for {name}, which starts from {base}"),
+/// `show` marks up the name of an environment.
+pub(crate) fn title(plan: &Plan, show: impl Fn(String) -> String) -> String {
+    let name = show(plan.environment.clone());
+    match &plan.base {
+        Some(base) if *base == plan.environment => format!("Plan for {name}"),
+        Some(base) => format!("Plan for {name}, which starts from {}", show(base.clone())),
         None => format!("Plan for {name}, which is new"),
-    };
+    }
+}
+
+pub(crate) fn plan(plan: &Plan, diffs: Diffs) -> String {
+    let title = title(plan, |name| name);
     let waits = plan.waits.iter().map(|wait| format!("  {YELLOW}{wait}{YELLOW:#}"));
     let sections = [
         format!("{BOLD}{title}{BOLD:#}"),
@@ -51,8 +56,7 @@ pub(crate) fn change(change: &Change, width: usize, diffs: Diffs) -> String {
         format!("{style}{category}{style:#}: ")
     });
     let first = format!("  {:width$}  {}{}", change.model.to_string(), category.unwrap_or_default(), change.outcome);
-    let placement = change.placement.iter().map(|placement| format!("    {DIM}uses {placement}{DIM:#}"));
-    let columns = change.column_changes.iter().map(|text| format!("    {YELLOW}in prod, {text}{YELLOW:#}"));
+    let notes = notes(change).into_iter().map(|note| format!("    {YELLOW}{note}{YELLOW:#}"));
     let diff = change.diff.iter().filter(|_| diffs == Diffs::Shown).flat_map(|diff| diff.lines()).map(|line| {
         let style = match line.chars().next() {
             Some('+') => GREEN,
@@ -61,12 +65,18 @@ pub(crate) fn change(change: &Change, width: usize, diffs: Diffs) -> String {
         };
         format!("    {style}{line}{style:#}")
     });
-    std::iter::once(first.trim_end().to_owned())
-        .chain(placement)
-        .chain(columns)
-        .chain(diff)
-        .collect::<Vec<_>>()
-        .join("\n")
+    std::iter::once(first.trim_end().to_owned()).chain(notes).chain(diff).collect::<Vec<_>>().join("\n")
+}
+
+/// Which table a model uses, and what becomes of its columns.
+pub(crate) fn notes(change: &Change) -> Vec<String> {
+    let placement = change.placement.iter().map(|placement| format!("uses {placement}"));
+    placement.chain(change.column_changes.iter().map(|text| format!("in prod, {text}"))).collect()
+}
+
+/// The intervals, for the work to which they matter.
+pub(crate) fn ranges(work: &Work) -> Option<&RangeSet> {
+    matches!(work.action, Action::Insert | Action::Record).then_some(&work.ranges)
 }
 
 fn work(work: &[Work]) -> String {
@@ -76,8 +86,8 @@ fn work(work: &[Work]) -> String {
     let width = work.iter().map(|work| work.model.to_string().chars().count()).max().unwrap_or(0);
     let line = |work: &Work| {
         let mut text = format!("  {:width$}  {}", work.model.to_string(), work.action);
-        if matches!(work.action, Action::Insert | Action::Record) {
-            text = format!("{text} {}", work.ranges);
+        if let Some(ranges) = ranges(work) {
+            text = format!("{text} {ranges}");
         }
         if work.batches > 1 {
             text = format!("{text} in {}", count(work.batches, "batch", "batches"));
@@ -88,10 +98,13 @@ fn work(work: &[Work]) -> String {
 }
 
 fn step(step: &Step) -> String {
+    format!("{BOLD}-- {}: {}{BOLD:#}\n{}", step.stage, step.title, statements(step))
+}
+
+pub(crate) fn statements(step: &Step) -> String {
     let ended =
         |sql: &String| if sql.starts_with("--") && !sql.contains('\n') { sql.clone() } else { format!("{sql};") };
-    let statements: Vec<_> = step.statements.iter().map(ended).collect();
-    format!("{BOLD}-- {}: {}{BOLD:#}\n{}", step.stage, step.title, statements.join("\n"))
+    step.statements.iter().map(ended).collect::<Vec<_>>().join("\n")
 }
 
 fn section(heading: &str, lines: impl Iterator<Item = String>) -> String {
@@ -99,6 +112,6 @@ fn section(heading: &str, lines: impl Iterator<Item = String>) -> String {
     if lines.is_empty() { String::new() } else { format!("{BOLD}{heading}{BOLD:#}\n{}", lines.join("\n")) }
 }
 
-fn paragraphs(texts: impl Iterator<Item = String>) -> String {
-    texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
+pub(crate) fn paragraphs(texts: impl IntoIterator<Item = String>) -> String {
+    texts.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
 }

@@ -6,6 +6,7 @@ use sqlweir_core::{AuditOptions, Error, ErrorKind, Result};
 use super::Context;
 use crate::arguments::Window;
 use crate::console::{GREEN, RED, count};
+use crate::output::json;
 
 #[derive(Args)]
 pub(crate) struct Audit {
@@ -25,6 +26,7 @@ impl Audit {
         (options.models, options.environment) = (self.model, self.environment);
         (options.start, options.end) = (self.window.start, self.window.end);
         let results = context.workspace()?.audit(&options, context.console)?;
+        context.emit(&json::audits(&results), "")?;
         for result in &results {
             let verdict = if result.failure.is_some() {
                 format!("{RED}failed{RED:#}")

@@ -6,6 +6,7 @@ use sqlweir_core::{Error, ErrorKind, RenderOptions, Result};
 use super::Context;
 use crate::arguments::{Verbosity, Window};
 use crate::drivers;
+use crate::output::json;
 
 #[derive(Args)]
 pub(crate) struct Render {
@@ -152,6 +153,8 @@ impl Info {
 
 pub(crate) fn environments(context: &Context<'_>) -> Result<()> {
     let environments = context.workspace()?.environments()?;
+    let listed = environments.iter().map(|one| serde_json::json!({"name": one.name, "expires_at": one.expires_at.map(json::time), "expired": one.has_expired}));
+    context.emit(&serde_json::json!({"environments": Vec::from_iter(listed)}), "")?;
     if environments.is_empty() {
         return context.say("There are no environments yet. `sqlweir plan` creates prod.");
     }

@@ -5,6 +5,7 @@ pub(crate) mod clean;
 pub(crate) mod init;
 pub(crate) mod inspect;
 pub(crate) mod plan;
+mod review;
 pub(crate) mod run;
 
 use std::cell::OnceCell;
@@ -19,6 +20,7 @@ use sqlweir_core::{Error, ErrorKind, Options, Result, Timestamp, Workspace};
 use crate::arguments::{Arguments, Command, Global};
 use crate::console::Console;
 use crate::drivers;
+use crate::output::Format;
 
 /// Commands that SQLMesh has and sqlweir does not.
 const UNSUPPORTED: &[&str] = &[
@@ -45,12 +47,15 @@ pub(crate) struct Context<'a> {
     warned: std::cell::Cell<usize>,
 }
 
-pub(crate) fn dispatch(Arguments { command, global }: Arguments, console: &Console) -> Result<ExitCode> {
+pub(crate) fn dispatch(name: &str, Arguments { command, global }: Arguments, console: &Console) -> Result<ExitCode> {
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     let context =
         &Context { console, global, variables: variables.collect(), workspace: OnceCell::new(), warned: 0.into() };
     context.check_global_options()?;
+    if !matches!(command, Command::Other(_)) {
+        console.format.check(name)?;
+    }
     let done = |outcome: Result<()>| outcome.map(|()| ExitCode::SUCCESS);
     let outcome = match command {
         Command::Init(command) => done(command.run(context)),
@@ -78,22 +83,24 @@ pub(crate) fn dispatch(Arguments { command, global }: Arguments, console: &Conso
             console.print_raw(String::from_utf8_lossy(&script));
             Ok(ExitCode::SUCCESS)
         }
-        Command::Other(words) => Err(unknown(&words)),
+        Command::Other(_) => {
+            Err(Error::new(ErrorKind::Unsupported, format!("sqlweir does not have SQLMesh's `{name}` command"))
+                .with_hint("docs/sqlmesh.md lists the differences"))
+        }
     };
     context.show_warnings();
     outcome
 }
 
-fn unknown(words: &[String]) -> Error {
-    let name = words.first().map_or("", String::as_str);
+/// Fails for a command that neither sqlweir nor SQLMesh has.
+pub(crate) fn check_known(name: &str) -> Result<(), clap::Error> {
     if UNSUPPORTED.contains(&name) {
-        return Error::new(ErrorKind::Unsupported, format!("sqlweir does not have SQLMesh's `{name}` command"))
-            .with_hint("docs/sqlmesh.md lists the differences");
+        return Ok(());
     }
     // Parsed again without the catch-all, it gets clap's suggestions and exit code.
     let mut strict = Arguments::command().allow_external_subcommands(false).external_subcommand_value_parser(None);
     let error = strict.try_get_matches_from_mut(["sqlweir", name]).err();
-    error.unwrap_or_else(|| strict.error(InvalidSubcommand, format!("there is no command `{name}`"))).exit()
+    Err(error.unwrap_or_else(|| strict.error(InvalidSubcommand, format!("there is no command `{name}`"))))
 }
 
 impl Context<'_> {
@@ -152,6 +159,22 @@ impl Context<'_> {
         for warning in self.workspace.get().into_iter().flat_map(Workspace::warnings).skip(self.warned.get()) {
             self.console.warn(warning);
             self.warned.set(self.warned.get() + 1);
+        }
+    }
+
+    /// Hands over a command's result: the `result` of the JSON document, and the text for people, which may be empty.
+    /// It stands even if the command then fails. With JSON, whatever else goes to [`Console::print`] is left out.
+    pub(crate) fn emit(&self, result: &impl serde::Serialize, text: impl std::fmt::Display) -> Result<()> {
+        if self.console.format == Format::Json {
+            self.console.gathered().result = serde_json::to_value(result)
+                .map_err(|error| Error::new(ErrorKind::Other, format!("cannot write the result as JSON: {error}")))?;
+        }
+        Some(text.to_string()).filter(|text| !text.is_empty()).map_or(Ok(()), |text| self.say(text))
+    }
+
+    pub(crate) fn emit_markdown(&self, body: impl FnOnce() -> String) {
+        if self.console.format == Format::Markdown {
+            self.console.gathered().markdown = body();
         }
     }
 

@@ -6,26 +6,17 @@ use clap::Args;
 use sqlweir_core::{Backfill, Category, Error, ErrorKind, PlanOptions, Result, Workspace};
 
 use super::Context;
+use super::review::{Consent, Review, unanswered};
 use crate::arguments::{Verbosity, Window};
-use crate::console::{GREEN, count};
+use crate::output::{Format, json, markdown};
 use crate::plan_text::{self, Diffs};
 
 #[derive(Args)]
 pub(crate) struct Plan {
     /// The environment to change [default: prod]
     environment: Option<String>,
-    /// Apply the plan without asking
-    #[arg(long)]
-    auto_apply: bool,
-    /// Show the plan and write nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// Show the plan's stages and their SQL, and write nothing
-    #[arg(long)]
-    explain: bool,
-    /// Do not show the diff of each model
-    #[arg(long)]
-    no_diff: bool,
+    #[command(flatten)]
+    review: Review,
     /// Fail rather than ask for a change's category
     #[arg(long)]
     no_prompts: bool,
@@ -103,35 +94,13 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) fn run(self, context: &Context<'_>) -> Result<ExitCode> {
-        let (workspace, console) = (context.workspace()?, context.console);
-        let only_shows = self.dry_run || self.explain;
-        let has_consent = (self.auto_apply || workspace.applies_automatically()) && !only_shows;
-        let diffs = if self.no_diff || workspace.hides_diffs() { Diffs::Hidden } else { Diffs::Shown };
+        let (workspace, consent) = (context.workspace()?, self.review.consent(context)?);
         self.warn_of_idle_options(context);
-        if has_consent {
-            workspace.expect_writes(console)?;
+        if consent == Consent::Given {
+            workspace.expect_writes(context.console)?;
         }
-        let plan = self.make(workspace, context);
-        context.show_warnings();
-        let plan = plan?;
-        plan.warnings.iter().for_each(|warning| console.warn(warning));
-        if plan.is_empty() {
-            plan.waits.iter().for_each(|wait| console.note(wait));
-            console.print(format!("No changes: {} matches the project.", plan.environment));
-            return Ok(ExitCode::SUCCESS);
-        }
-        console.print(plan_text::plan(&plan, diffs) + "\n");
-        let is_wanted = !only_shows
-            && (has_consent
-                || !plan.uncategorized.is_empty()
-                || console.confirm("Apply this plan?").ok_or_else(unanswered)?);
-        if is_wanted {
-            let batches = count(workspace.apply(&plan, console)?.batches, "batch", "batches");
-            console.print(format!("{GREEN}Applied the plan to {}{GREEN:#}: {batches}.", plan.environment));
-        } else {
-            console.print("Nothing was changed.");
-        }
-        Ok(ExitCode::SUCCESS)
+        let plan = self.make(workspace, context)?;
+        self.review.conclude(context, &plan, consent, &matches(&plan.environment))
     }
 
     fn warn_of_idle_options(&self, context: &Context<'_>) {
@@ -153,7 +122,9 @@ impl Plan {
         loop {
             let plan = workspace.plan(&options)?;
             let open = plan.changes.iter().find(|change| plan.uncategorized.contains(&change.model));
-            let Some(change) = open.filter(|_| !self.no_prompts) else { return Ok(plan) };
+            let Some(change) = open.filter(|_| !self.no_prompts && context.console.format == Format::Text) else {
+                return Ok(plan);
+            };
             context.console.print(plan_text::change(change, 0, Diffs::Shown));
             let question = format!(
                 "Is the change to {}\n  [1] breaking: rebuild it and all that reads it\n  [2] non-breaking: rebuild only it\n  \
@@ -197,14 +168,13 @@ impl Plan {
         options.ignore_cron = self.ignore_cron;
         options.manual_categories = self.no_auto_categorization;
         options.skip_linter = self.skip_linter;
-        options.explain = self.explain;
+        options.explain = self.review.explain;
         options
     }
 }
 
-fn unanswered() -> Error {
-    Error::new(ErrorKind::Usage, "there was no answer, so nothing was changed")
-        .with_hint("`--auto-apply` applies without asking")
+fn matches(environment: &str) -> String {
+    format!("No changes: {environment} matches the project.")
 }
 
 #[derive(Args)]
@@ -217,11 +187,16 @@ impl Diff {
     /// Like `diff`, it exits with 1 if there are differences.
     pub(crate) fn run(self, context: &Context<'_>) -> Result<ExitCode> {
         let changes = context.workspace()?.diff(&self.environment)?;
+        let result = serde_json::json!({
+            "environment": self.environment,
+            "has_changes": !changes.is_empty(),
+            "changes": json::changes(&changes),
+        });
         if changes.is_empty() {
-            context.console.print(format!("No changes: {} matches the project.", self.environment));
-            return Ok(ExitCode::SUCCESS);
+            context.emit_markdown(|| matches(&markdown::span(&self.environment)));
+            return context.emit(&result, matches(&self.environment)).map(|()| ExitCode::SUCCESS);
         }
-        context.console.print(plan_text::changes(&changes, Diffs::Shown));
-        Ok(ExitCode::FAILURE)
+        context.emit_markdown(|| markdown::changes(&changes, Diffs::Shown));
+        context.emit(&result, plan_text::changes(&changes, Diffs::Shown)).map(|()| ExitCode::FAILURE)
     }
 }

@@ -8,6 +8,8 @@ use sqlweir_core::{ErrorKind, Result, RunOptions};
 use super::Context;
 use crate::arguments::Window;
 use crate::console::{GREEN, count};
+use crate::output::json;
+use crate::progress::Progress;
 
 #[derive(Args)]
 struct Scope {
@@ -54,7 +56,10 @@ impl Run {
         options.ignore_cron = self.ignore_cron;
         options.skip_janitor = self.skip_janitor;
         options.stop_if_changed = self.exit_on_env_update.is_some();
-        let summary = match (context.workspace()?.run(&options, context.console), self.exit_on_env_update) {
+        let workspace = context.workspace()?;
+        let (outcome, progress) = Progress::of(context.console, |observer| workspace.run(&options, observer));
+        context.emit(&serde_json::json!({"execution": json::execution(&progress)}), "")?;
+        let summary = match (outcome, self.exit_on_env_update) {
             (Err(error), Some(code)) if error.kind() == ErrorKind::Outdated => {
                 context.console.error(&error);
                 return Ok(code.into());
@@ -82,6 +87,10 @@ impl CheckIntervals {
     pub(crate) fn run(self, context: &Context<'_>) -> Result<()> {
         let mut missing = context.workspace()?.check_intervals(&self.scope.options())?;
         missing.retain(|missing| !missing.ranges.is_empty());
+        let models = missing.iter().map(
+            |missing| serde_json::json!({"model": missing.model.to_string(), "ranges": json::ranges(&missing.ranges)}),
+        );
+        context.emit(&serde_json::json!({"missing": Vec::from_iter(models)}), "")?;
         if missing.is_empty() {
             return context.say("No intervals are missing.");
         }

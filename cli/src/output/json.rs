@@ -1,0 +1,130 @@
+//! The JSON documents, as docs/json.md gives them. A field is never renamed, removed or given another meaning
+//! without raising [`VERSION`], so each is spelt out here rather than derived from a type that may change.
+
+use serde_json::{Value, json};
+use sqlweir_core::{AuditResult, Change, Error, Plan, RangeSet, Timestamp, Wait};
+
+use super::Gathered;
+use crate::progress::Progress;
+
+const VERSION: u32 = 1;
+
+/// The one document that a command prints.
+pub(crate) fn document(command: Option<&str>, gathered: &Gathered) -> Value {
+    let all = |errors: &[Error]| errors.iter().flat_map(Error::problems).map(problem).collect::<Value>();
+    json!({
+        "version": VERSION,
+        "command": command,
+        "ok": gathered.errors.is_empty(),
+        "result": gathered.result,
+        "errors": all(&gathered.errors),
+        "warnings": all(&gathered.warnings),
+    })
+}
+
+pub(crate) fn problem(error: &Error) -> Value {
+    json!({
+        "kind": error.kind(),
+        "message": error.message(),
+        "hint": error.hint(),
+        "location": error.location().map(|at| json!({"path": at.path, "line": at.line, "column": at.column})),
+    })
+}
+
+/// Like `2024-01-31T06:00:00Z`.
+pub(crate) fn time(time: Timestamp) -> String {
+    format!("{}Z", time.to_string().replacen(' ', "T", 1))
+}
+
+pub(crate) fn ranges(ranges: &RangeSet) -> Value {
+    ranges.ranges().iter().map(|range| json!({"start": time(range.start), "end": time(range.end)})).collect()
+}
+
+pub(crate) fn names<T: ToString>(names: impl IntoIterator<Item = T>) -> Value {
+    names.into_iter().map(|name| name.to_string()).collect()
+}
+
+/// `progress` is that of applying it, if that was tried.
+pub(crate) fn plan(plan: &Plan, is_applied: bool, progress: Option<&Progress>) -> Value {
+    let work = plan.work.iter().map(|work| {
+        json!({
+            "model": work.model.to_string(),
+            "action": work.action,
+            "ranges": ranges(&work.ranges),
+            "batches": work.batches,
+            "preview": work.is_preview,
+        })
+    });
+    let steps =
+        plan.steps.iter().map(|step| json!({"stage": step.stage, "title": step.title, "statements": step.statements}));
+    json!({
+        "environment": plan.environment,
+        "base": plan.base,
+        "has_changes": !plan.is_empty(),
+        "changes": changes(&plan.changes),
+        "work": work.collect::<Value>(),
+        "waits": waits(&plan.waits),
+        "uncategorized": names(&plan.uncategorized),
+        "steps": steps.collect::<Value>(),
+        "applied": is_applied,
+        "execution": progress.map(execution),
+    })
+}
+
+pub(crate) fn changes(changes: &[Change]) -> Value {
+    let one = |change: &Change| {
+        json!({
+            "model": change.model.to_string(),
+            "kind": change.kind,
+            "category": change.category,
+            "outcome": change.outcome,
+            "placement": change.placement,
+            "column_changes": change.column_changes,
+            "diff": change.diff,
+        })
+    };
+    changes.iter().map(one).collect()
+}
+
+fn waits(waits: &[Wait]) -> Value {
+    let one = |wait: &Wait| {
+        json!({
+            "model": wait.model.to_string(),
+            "ranges": ranges(&wait.ranges),
+            "parent": wait.parent.to_string(),
+            "on_prod": wait.on_prod,
+        })
+    };
+    waits.iter().map(one).collect()
+}
+
+pub(crate) fn execution(progress: &Progress) -> Value {
+    let computed = progress.computed.iter().map(|(model, done)| {
+        json!({
+            "model": model.to_string(),
+            "action": done.action,
+            "ranges": ranges(&done.ranges.iter().copied().collect()),
+            "batches": done.batches,
+        })
+    });
+    json!({
+        "computed": computed.collect::<Value>(),
+        "failed": names(&progress.failed),
+        "skipped": names(&progress.skipped),
+        "waits": waits(&progress.waits),
+        "switched": progress.switched,
+    })
+}
+
+pub(crate) fn audits(results: &[AuditResult]) -> Value {
+    let one = |result: &AuditResult| {
+        json!({
+            "model": result.model.to_string(),
+            "audit": result.audit,
+            "blocking": result.blocking,
+            "passed": result.failure.is_none(),
+            "rows": result.rows,
+        })
+    };
+    json!({"audits": results.iter().map(one).collect::<Value>()})
+}

@@ -1,0 +1,50 @@
+//! What a command has got done, which is known even if it then fails.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, PoisonError};
+
+use sqlweir_core::{Action, Event, ObjectName, Observer, TimeRange, Wait};
+
+#[derive(Default)]
+pub(crate) struct Progress {
+    pub(crate) computed: BTreeMap<ObjectName, Computed>,
+    pub(crate) failed: BTreeSet<ObjectName>,
+    pub(crate) skipped: BTreeSet<ObjectName>,
+    pub(crate) waits: Vec<Wait>,
+    pub(crate) switched: bool,
+}
+
+pub(crate) struct Computed {
+    pub(crate) action: Action,
+    pub(crate) ranges: Vec<TimeRange>,
+    pub(crate) batches: u64,
+}
+
+impl Progress {
+    /// Does some work, whose events also go on to `observer`.
+    pub(crate) fn of<T>(observer: &dyn Observer, work: impl FnOnce(&dyn Observer) -> T) -> (T, Self) {
+        let progress = Mutex::new(Self::default());
+        let outcome = work(&|event: &Event| {
+            progress.lock().unwrap_or_else(PoisonError::into_inner).note(event);
+            observer.notify(event);
+        });
+        (outcome, progress.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn note(&mut self, event: &Event) {
+        match event {
+            Event::Batch { action: Action::KeepView, .. } => {}
+            Event::Batch { model, action, range, .. } => {
+                let nothing = Computed { action: *action, ranges: Vec::new(), batches: 0 };
+                let computed = self.computed.entry(model.clone()).or_insert(nothing);
+                computed.ranges.extend(*range);
+                (computed.action, computed.batches) = (*action, computed.batches + 1);
+            }
+            Event::Failed { model, .. } => self.failed.extend([model.clone()]),
+            Event::Skipped { model, .. } => self.skipped.extend([model.clone()]),
+            Event::Waiting(wait) => self.waits.push(wait.clone()),
+            Event::Switched { .. } => self.switched = true,
+            _ => {}
+        }
+    }
+}
