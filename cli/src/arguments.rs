@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand};
 
-use crate::commands::{audit, clean, init, inspect, plan, run};
+use crate::commands::{apply, audit, clean, history, init, inspect, plan, run};
 use crate::output::Format;
 
 /// Plans, builds and promotes SQL models. It reads SQLMesh projects as they are.
@@ -55,6 +55,12 @@ pub(crate) enum Command {
     Init(init::Init),
     /// Show what it takes to make an environment match the project, and apply it
     Plan(Box<plan::Plan>),
+    /// Apply a plan that `plan --out` saved
+    Apply(apply::Apply),
+    /// Return an environment to an earlier entry of its history
+    Undo(history::Undo),
+    /// Show who changed what in an environment, and when
+    History(history::History),
     /// Compute the intervals that are due
     Run(run::Run),
     /// Show how the project differs from an environment

@@ -14,6 +14,7 @@ use crate::{Interrupt, Result, Timestamp};
 /// Makes the adapter for a connection. The caller knows which adapters there are; core does not.
 pub type OpenAdapter<'a> = &'a dyn Fn(&Settings) -> Result<Arc<dyn Adapter>>;
 
+#[derive(Clone)]
 pub(crate) struct Engine {
     pub(crate) config: Config,
     pub(crate) warehouse: Arc<Sessions>,

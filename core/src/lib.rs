@@ -42,3 +42,4 @@ pub use workspace::{
     AuditOptions, AuditResult, EnvironmentSummary, Info, JanitorOptions, Missing, Options, RenderOptions, RunOptions,
     Workspace,
 };
+pub use workspace::{EnvironmentHistory, HistoryEntry, UndoOptions};

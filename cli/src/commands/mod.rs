@@ -1,7 +1,9 @@
 //! One module for each group of commands: their arguments, and what they print.
 
+pub(crate) mod apply;
 pub(crate) mod audit;
 pub(crate) mod clean;
+pub(crate) mod history;
 pub(crate) mod init;
 pub(crate) mod inspect;
 pub(crate) mod plan;
@@ -60,6 +62,9 @@ pub(crate) fn dispatch(name: &str, Arguments { command, global }: Arguments, con
     let outcome = match command {
         Command::Init(command) => done(command.run(context)),
         Command::Plan(command) => command.run(context),
+        Command::Apply(command) => command.run(context),
+        Command::Undo(command) => command.run(context),
+        Command::History(command) => done(command.run(context)),
         Command::Run(command) => command.run(context),
         Command::Diff(command) => command.run(context),
         Command::Audit(command) => done(command.run(context)),

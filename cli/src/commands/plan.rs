@@ -1,5 +1,6 @@
 //! `plan` and `diff`.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
@@ -17,6 +18,9 @@ pub(crate) struct Plan {
     environment: Option<String>,
     #[command(flatten)]
     review: Review,
+    /// Save the plan for `sqlweir apply`, and change nothing
+    #[arg(long, value_name = "FILE", conflicts_with = "auto_apply")]
+    out: Option<PathBuf>,
     /// Fail rather than ask for a change's category
     #[arg(long)]
     no_prompts: bool,
@@ -94,13 +98,19 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) fn run(self, context: &Context<'_>) -> Result<ExitCode> {
-        let (workspace, consent) = (context.workspace()?, self.review.consent(context)?);
+        let workspace = context.workspace()?;
+        let consent = if self.out.is_some() { Consent::Withheld } else { self.review.consent(context)? };
         self.warn_of_idle_options(context);
         if consent == Consent::Given {
             workspace.expect_writes(context.console)?;
         }
         let plan = self.make(workspace, context)?;
-        self.review.conclude(context, &plan, consent, &matches(&plan.environment))
+        self.out.iter().try_for_each(|file| workspace.save_plan(&plan, file))?;
+        let code = self.review.presentation.conclude(context, &plan, consent, &matches(&plan.environment))?;
+        if let Some(file) = self.out.as_deref().map(std::path::Path::display) {
+            context.console.note(format!("Saved the plan. `sqlweir apply {file}` applies it."));
+        }
+        Ok(code)
     }
 
     fn warn_of_idle_options(&self, context: &Context<'_>) {

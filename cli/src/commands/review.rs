@@ -25,6 +25,12 @@ pub(crate) struct Review {
     /// Show the plan's stages and their SQL, and write nothing
     #[arg(long)]
     pub(super) explain: bool,
+    #[command(flatten)]
+    pub(super) presentation: Presentation,
+}
+
+#[derive(Args)]
+pub(crate) struct Presentation {
     /// Do not show the diff of each model
     #[arg(long)]
     no_diff: bool,
@@ -50,7 +56,9 @@ impl Review {
             () => Consent::ToBeAsked,
         })
     }
+}
 
+impl Presentation {
     /// `if_empty` is what to say of a plan that has nothing to do.
     pub(super) fn conclude(
         &self,

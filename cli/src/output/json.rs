@@ -2,7 +2,7 @@
 //! without raising [`VERSION`], so each is spelt out here rather than derived from a type that may change.
 
 use serde_json::{Value, json};
-use sqlweir_core::{AuditResult, Change, Error, Plan, RangeSet, Timestamp, Wait};
+use sqlweir_core::{AuditResult, Change, EnvironmentHistory, Error, HistoryEntry, Plan, RangeSet, Timestamp, Wait};
 
 use super::Gathered;
 use crate::progress::Progress;
@@ -114,6 +114,20 @@ pub(crate) fn execution(progress: &Progress) -> Value {
         "waits": waits(&progress.waits),
         "switched": progress.switched,
     })
+}
+
+pub(crate) fn history(history: &EnvironmentHistory) -> Value {
+    let one = |entry: &HistoryEntry| {
+        let changes = entry.changes.iter().map(|(model, kind)| json!({"model": model.to_string(), "kind": kind}));
+        json!({
+            "number": entry.number,
+            "applied_at": time(entry.applied_at),
+            "applied_by": entry.applied_by,
+            "restored": entry.restored,
+            "changes": changes.collect::<Value>(),
+        })
+    };
+    json!({"environment": history.environment, "entries": history.entries.iter().map(one).collect::<Value>()})
 }
 
 pub(crate) fn audits(results: &[AuditResult]) -> Value {

@@ -240,7 +240,8 @@ impl Job<'_> {
                 engine.warehouse.interrupt.check()?;
                 self.connection.load(&table.name, columns, rows)
             };
-            seed::read(&engine.config.root, file, columns, engine.names().dialect, load)?;
+            let saved = self.execution.intent.saved.as_ref().and_then(|saved| saved.seed(self.node.name(), load));
+            saved.unwrap_or_else(|| seed::read(&engine.config.root, file, columns, engine.names().dialect, load))?;
         } else {
             let script = self.script(table, range, Staging::WhereNeeded)?;
             self.connection.apply(

@@ -1,6 +1,6 @@
 //! Finds the columns of changed models without building anything, which also has the warehouse check their queries.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError, RwLock};
 
 use crate::adapter::{Column, ObjectKind};
@@ -33,6 +33,8 @@ struct Describer<'a> {
     /// A wanted node's record has the columns that its table will have, or none if they cannot be known.
     tables: RwLock<Tables>,
     found: Mutex<BTreeMap<ObjectName, Vec<Column>>>,
+    /// The models whose queries the warehouse could not judge.
+    doubted: Mutex<BTreeSet<ObjectName>>,
 }
 
 /// The columns of the wanted nodes' queries, leaving out those that cannot be relied on until the plan is applied.
@@ -51,11 +53,13 @@ pub(crate) fn columns(engine: &Engine, stages: &Stages, wanted: &[bool]) -> Resu
         has_statements,
         tables: RwLock::new(stages.tables.clone()),
         found: Mutex::default(),
+        doubted: Mutex::default(),
     };
     let order: Vec<_> = stages.layout.nodes.iter().map(|node| node.parents.clone()).collect();
     graph::failures(graph::walk(&order, engine.workers, |index| {
         if wanted[index] { describer.describe(index) } else { Ok(()) }
     }))?;
+    super::references::check(engine, stages, wanted, &lock(&describer.doubted))?;
     Ok(describer.found.into_inner().unwrap_or_else(PoisonError::into_inner))
 }
 
@@ -73,6 +77,7 @@ impl Describer<'_> {
                 answer => Some(answer.map_err(|error| self.explain(node, error))?),
             },
         };
+        lock(&self.doubted).extend(answer.is_none().then(|| node.name().clone()));
         let declared = Some(&node.model.columns).filter(|declared| !declared.is_empty() && answer.is_none());
         let answer =
             declared.map(|declared| ask(Some(&render::without_rows(declared, dialect)))).transpose()?.or(answer);
@@ -179,13 +184,13 @@ fn model_names<'a>(layout: &'a Layout, except: &'a Node) -> impl Iterator<Item =
     others.map(|node| node.name().to_string())
 }
 
-fn expand(model: &Model, engine: &Engine) -> Result<String> {
+pub(super) fn expand(model: &Model, engine: &Engine) -> Result<String> {
     let context = macros::Context::loading(engine.names(), &model.macros);
     model.query.as_ref().map_or(Ok(String::new()), |query| Ok(macros::expand(query, &context)?.sql))
 }
 
 /// The place in the model's file of some bytes of its expanded query. Expansion keeps lines, though not columns.
-fn locate(model: &Model, expanded: &str, span: std::ops::Range<usize>) -> Location {
+pub(super) fn locate(model: &Model, expanded: &str, span: std::ops::Range<usize>) -> Location {
     let query = model.query.as_ref().unwrap_or(&model.header);
     let (Some(before), Some(word)) = (expanded.get(..span.start), expanded.get(span.clone())) else {
         return query.start();

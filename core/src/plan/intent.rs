@@ -69,12 +69,14 @@ pub(crate) fn draft(
         applied_at: now,
         applied_by: request.user.to_owned(),
         restated: request.restate.iter().cloned().collect(),
+        restored: request.options.restoration.as_ref().map(|entry| entry.number),
     };
     let own = models.iter().map(|(model, fingerprint)| (fingerprint.definition, model.clone())).collect();
     let intent = Intent {
         effective_from: request.effective_from.or(versions.effective_from),
         judgements: versions.judgements.clone(),
         permits: request.permits.clone(),
+        no_gaps: request.options.no_gaps,
         ..Intent::keeping(environment, own, Limits::default())
     };
     let mut drafter = Drafter { state, request, target, intent, warnings: Vec::new() };

@@ -10,7 +10,10 @@ pub(crate) mod explain;
 pub(crate) mod guard;
 pub(crate) mod intent;
 mod options;
+pub(crate) mod origin;
+mod references;
 pub(crate) mod report;
+pub(crate) mod saved;
 mod versions;
 
 use serde::{Deserialize, Serialize};
@@ -23,7 +26,7 @@ use crate::state::Claim;
 use crate::{Action, Error, ObjectName, RangeSet, Wait};
 
 /// What applying would change and compute. It holds all that applying needs, apart from the files of seeds.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Plan {
     /// The environment that it changes.

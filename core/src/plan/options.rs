@@ -55,6 +55,8 @@ pub struct PlanOptions {
     pub skip_linter: bool,
     /// Fill in [`Plan::steps`](super::Plan::steps).
     pub explain: bool,
+    /// For an undo.
+    pub(crate) restoration: Option<std::sync::Arc<crate::workspace::Restoration>>,
 }
 
 /// What a plan does about missing intervals.

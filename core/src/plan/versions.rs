@@ -97,6 +97,9 @@ impl<'a> Versions<'a> {
             (snapshot.version, snapshot.revision) = self.table_for(&snapshot, is_forward);
         }
         snapshot.start = self.start(model, &snapshot)?;
+        if let Some(then) = self.options.restoration.as_ref().and_then(|entry| entry.snapshots.get(&model.name)) {
+            (snapshot.version, snapshot.revision, snapshot.start) = (then.version, then.revision, then.start);
+        }
         self.positions.insert(model.name.clone(), self.snapshots.len());
         self.snapshots.push(snapshot);
         Ok(())

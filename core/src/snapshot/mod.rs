@@ -80,6 +80,9 @@ pub(crate) struct Environment {
     /// The models that the plan restated by name.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) restated: Vec<ObjectName>,
+    /// For an undo, the entry that it returned to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) restored: Option<u64>,
 }
 
 impl Environment {

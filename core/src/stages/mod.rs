@@ -39,6 +39,8 @@ pub(crate) struct Target<'a> {
 }
 
 /// Everything that a command has decided. The same intent gives less work once some of it has been done.
+///
+/// Saved plans hold it as JSON, so a field is never renamed or removed, and a new one has a default.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Intent {
     /// The environment as it is to be.
@@ -57,6 +59,11 @@ pub(crate) struct Intent {
     /// Models whose `auto_restatement_cron` has fired.
     pub(crate) auto_restated: BTreeSet<ObjectName>,
     pub(crate) permits: Permits,
+    /// No table may be published that lacks intervals which the one it replaces has.
+    pub(crate) no_gaps: bool,
+    /// Present in a plan that was read from a file.
+    #[serde(skip)]
+    pub(crate) saved: Option<std::sync::Arc<crate::plan::saved::Saved>>,
 }
 
 impl Intent {
@@ -74,6 +81,8 @@ impl Intent {
             changed: BTreeSet::new(),
             auto_restated: BTreeSet::new(),
             permits: Permits::default(),
+            no_gaps: false,
+            saved: None,
         }
     }
 

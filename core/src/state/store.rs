@@ -115,6 +115,14 @@ impl Store {
         Ok(())
     }
 
+    /// Some entries of an environment's history, oldest first.
+    pub(crate) fn load_history(&self, name: &str, entries: std::ops::RangeInclusive<u64>) -> Result<Vec<Environment>> {
+        let (documents, (first, last)) = (self.documents(), entries.into_inner());
+        let filter =
+            format!("{} AND {} BETWEEN {first} AND {last}", documents.named([name]), documents.column("sequence"));
+        self.read(&[(Collection::History, Some(filter))])?.iter().map(Document::parse).collect()
+    }
+
     /// What every environment has published.
     pub(crate) fn load_publications(&self) -> Result<BTreeMap<String, Vec<Publication>>> {
         let documents = self.read(&[(Collection::Publications, None)])?;

@@ -2,9 +2,12 @@
 
 mod audit;
 mod clean;
+mod history;
 mod inspect;
 mod plan;
 mod run;
+mod saved;
+mod undo;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -12,8 +15,11 @@ use std::sync::{Arc, OnceLock};
 
 pub use audit::{AuditOptions, AuditResult};
 pub use clean::JanitorOptions;
+pub use history::{EnvironmentHistory, HistoryEntry};
 pub use inspect::{EnvironmentSummary, Info, RenderOptions};
 pub use run::{Missing, RunOptions};
+pub(crate) use undo::Restoration;
+pub use undo::UndoOptions;
 
 use crate::engine::{Engine, OpenAdapter};
 use crate::execute::switch;

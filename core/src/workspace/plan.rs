@@ -14,7 +14,7 @@ use crate::snapshot::fingerprint::{self, Fingerprint};
 use crate::snapshot::{self, Definitions, Environment, PROD};
 use crate::stages::migration::Permits;
 use crate::state::State;
-use crate::{Change, Error, ErrorKind, ObjectName, Observer, Plan, PlanOptions, Result, Timestamp, project};
+use crate::{Change, Error, ObjectName, Observer, Plan, PlanOptions, Result, Timestamp, project};
 
 type Models = Vec<(Arc<Model>, Fingerprint)>;
 
@@ -79,15 +79,12 @@ impl Workspace {
             Error::usage(format!("the change to {model} has no category"))
                 .with_hint("plan on a terminal without `--no-prompts`, or leave out `--no-auto-categorization`")
         }))?;
-        let name = &plan.environment;
-        execute::execute(&self.engine, observer, &format!("plan {name}"), name, plan.claim.clone(), &|state| {
+        let (name, (engine, intent)) = (&plan.environment, self.take_up(plan)?);
+        execute::execute(&engine, observer, &format!("plan {name}"), name, plan.claim.clone(), &|state| {
             let moved = [(name.as_str(), plan.sequences.0), (PROD, plan.sequences.1)];
             match moved.into_iter().find(|(name, sequence)| state.sequence(name) != *sequence) {
-                None => Ok(plan.intent.clone()),
-                Some((name, _)) => {
-                    Err(Error::new(ErrorKind::Outdated, format!("`{name}` has changed since this plan was made"))
-                        .with_hint("nothing of this plan was applied; plan again"))
-                }
+                None => Ok(intent.clone()),
+                Some((name, _)) => Err(crate::plan::origin::outdated(name)),
             }
         })
     }
@@ -113,12 +110,18 @@ impl Workspace {
         let (start, end) = self.window(options.start.as_deref(), options.end.as_deref())?;
         let source = options.create_from.as_deref().map(snapshot::environment_name).transpose()?;
         let wanted: BTreeSet<_> = [PROD, &name].into_iter().chain(source.as_deref()).collect();
-        let (project, state) = self.project_and_state(&Vec::from_iter(wanted))?;
+        let (wanted, dialect) = (Vec::from_iter(wanted), engine.names().dialect);
+        let (local, state): (Models, _) = match &options.restoration {
+            Some(entry) => (entry.models.clone(), engine.store.load(&wanted)?),
+            None => self.project_and_state(&wanted).map(|(project, state)| {
+                (
+                    project.models.par_iter().map(|model| (model.clone(), fingerprint::of(model, dialect))).collect(),
+                    state,
+                )
+            })?,
+        };
         let base = self.base(&state, &name, options)?;
 
-        let dialect = engine.names().dialect;
-        let local: Models =
-            project.models.par_iter().map(|model| (model.clone(), fingerprint::of(model, dialect))).collect();
         let mut definitions: Definitions =
             local.iter().map(|(model, fingerprint)| (fingerprint.definition, model.clone())).collect();
         engine.store.load_definitions(state.prod().into_iter().chain(base), &mut definitions)?;

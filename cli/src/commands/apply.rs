@@ -1,0 +1,37 @@
+//! `apply`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Args;
+use sqlweir_core::{Plan, Result};
+
+use super::Context;
+use super::review::{Consent, Presentation};
+
+#[derive(Args)]
+pub(crate) struct Apply {
+    /// A file that `plan --out` wrote
+    file: PathBuf,
+    /// Show the plan, check that it can still be applied, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    presentation: Presentation,
+    /// It never asks
+    #[arg(long, hide = true)]
+    auto_apply: bool,
+}
+
+impl Apply {
+    pub(crate) fn run(self, context: &Context<'_>) -> Result<ExitCode> {
+        let (mut plan, workspace) = (Plan::read(&self.file)?, context.workspace()?);
+        let consent = if self.dry_run { Consent::Withheld } else { Consent::Given };
+        if consent == Consent::Given {
+            workspace.expect_writes(context.console)?;
+        }
+        let warnings = workspace.check_plan(&plan)?;
+        plan.warnings.extend(warnings);
+        self.presentation.conclude(context, &plan, consent, "No changes: the plan has nothing to do.")
+    }
+}

@@ -1,0 +1,84 @@
+//! Saving a plan, and taking one up later.
+
+use std::path::Path;
+
+use super::Workspace;
+use crate::adapter::Row;
+use crate::engine::Engine;
+use crate::execute::Arrangement;
+use crate::plan::guard;
+use crate::plan::origin::{self, Origin};
+use crate::plan::saved::Writer;
+use crate::project::model::Kind;
+use crate::project::seed;
+use crate::snapshot::PROD;
+use crate::stages::Intent;
+use crate::state::State;
+use crate::{Action, Error, Plan, Result};
+
+impl Workspace {
+    /// Writes a file with all that applying the plan needs, the rows of the seeds that it loads included.
+    /// [`Plan::read`] reads it.
+    pub fn save_plan(&self, plan: &Plan, path: &Path) -> Result<()> {
+        Error::check(plan.uncategorized.iter().map(|model| {
+            Error::usage(format!("the change to {model} has no category, so the plan cannot be saved"))
+                .with_hint("plan on a terminal without `--no-prompts`, or leave out `--no-auto-categorization`")
+        }))?;
+        let (engine, state) = (&self.engine, self.state_of(plan)?);
+        let (layout, mut writer) = (plan.intent.layout(&state)?, Writer::create(path)?);
+        let loaded = plan.work.iter().filter(|work| work.action == Action::Load);
+        for node in loaded.filter_map(|work| layout.node(&work.model)) {
+            let Kind::Seed(file) = &node.model.kind else { continue };
+            let columns = plan.intent.columns.get(node.name()).unwrap_or(&node.model.columns);
+            let read = |sink: &mut dyn FnMut(&[Row]) -> Result<()>| {
+                let saved = plan.intent.saved.as_ref().and_then(|saved| saved.seed(node.name(), sink));
+                saved.unwrap_or_else(|| seed::read(&engine.config.root, file, columns, engine.names().dialect, sink))
+            };
+            writer.seed(node.name(), read)?;
+        }
+        writer.finish(plan, Origin::new(engine, &state, &plan.environment))
+    }
+
+    /// Fails if [`Workspace::apply`] would refuse a plan that was made earlier, and otherwise gives warnings about
+    /// what prod has computed in the meantime. It writes nothing.
+    pub fn check_plan(&self, plan: &Plan) -> Result<Vec<Error>> {
+        let state = self.state_of(plan)?;
+        if plan.environment != PROD {
+            return Ok(Vec::new());
+        }
+        let stages = Arrangement::from_state(&self.engine, &plan.intent, &state)?.stages;
+        let is_new = |gap: &Error| plan.warnings.iter().all(|known| known.message() != gap.message());
+        let gaps = guard::gaps(&stages, &state, state.prod()).into_iter().filter(is_new);
+        if plan.intent.no_gaps {
+            let hint = "prod has run since the plan was made with `--no-gaps`; plan again";
+            return Error::check(gaps.map(|gap| gap.with_hint(hint))).map(|()| Vec::new());
+        }
+        Ok(gaps.map(|gap| gap.with_hint("prod has run since the plan was made; the next run fills this in")).collect())
+    }
+
+    /// What to apply a plan with. It computes as of its own time, and the history gets the present user and time.
+    pub(super) fn take_up(&self, plan: &Plan) -> Result<(Engine, Intent)> {
+        if plan.intent.saved.is_some() {
+            self.check_plan(plan)?;
+        }
+        let (engine, mut intent, then) = (&self.engine, plan.intent.clone(), plan.intent.limits.now);
+        if let Some(header) = &mut intent.header {
+            header.expires_at = header.expires_at.map(|time| time.plus(engine.now.micros() - then.micros()));
+            (intent.environment.applied_at, intent.environment.applied_by) = (engine.now, engine.user.clone());
+        }
+        Ok((Engine { now: then, ..engine.clone() }, intent))
+    }
+
+    /// The state, provided that it and the configuration are those that the plan was made for.
+    fn state_of(&self, plan: &Plan) -> Result<State> {
+        let origin = plan.intent.saved.as_ref().map(|saved| &saved.origin);
+        origin.map_or(Ok(()), |origin| origin.check_configuration(&self.engine))?;
+        let state = self.engine.store.load(&[PROD, &plan.environment])?;
+        origin.map_or(Ok(()), |origin| origin.check_state(&state))?;
+        let sequences = [(plan.environment.as_str(), plan.sequences.0), (PROD, plan.sequences.1)];
+        match sequences.into_iter().find(|(name, sequence)| state.sequence(name) != *sequence) {
+            Some((name, _)) => Err(origin::outdated(name)),
+            None => Ok(state),
+        }
+    }
+}

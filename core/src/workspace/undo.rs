@@ -1,0 +1,161 @@
+//! `undo`: a plan back to an earlier entry of an environment's history. It never reads the models' files.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::history::differences;
+use super::{Workspace, models_of};
+use crate::execute::Arrangement;
+use crate::plan::origin;
+use crate::project::config::VirtualMode;
+use crate::project::model::{Kind, Model};
+use crate::project::seed;
+use crate::snapshot::fingerprint::Fingerprint;
+use crate::snapshot::{Environment, PROD, Snapshot};
+use crate::state::State;
+use crate::{Error, ObjectName, Plan, PlanOptions, Result};
+
+/// The options of `sqlweir undo`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct UndoOptions {
+    /// The environment, or else the project's default one.
+    pub environment: Option<String>,
+    /// The entry of its history to return to. Without one, each undo goes one change further back.
+    pub to: Option<u64>,
+    /// Build again the tables that are gone, rather than refuse.
+    pub rebuild: bool,
+    /// Outside prod, the first day or moment to compute.
+    pub start: Option<String>,
+    /// Outside prod, the last.
+    pub end: Option<String>,
+    /// Fill in [`Plan::steps`].
+    pub explain: bool,
+}
+
+/// An earlier entry, which a plan takes in place of the project's files.
+#[derive(Debug)]
+pub(crate) struct Restoration {
+    pub(crate) number: u64,
+    pub(crate) models: Vec<(Arc<Model>, Fingerprint)>,
+    /// They say which table each model had.
+    pub(crate) snapshots: HashMap<ObjectName, Snapshot>,
+}
+
+impl Workspace {
+    /// Works out what it takes to return an environment to an earlier entry of its history. It writes nothing.
+    pub fn undo(&self, options: &UndoOptions) -> Result<Plan> {
+        let name = self.environment_name(options.environment.as_deref())?;
+        if name == PROD && (options.start.is_some() || options.end.is_some()) {
+            return Err(Error::usage("an undo of prod takes no `--start` or `--end`")
+                .with_hint("prod holds each model's whole history"));
+        }
+        let state = self.engine.store.load(&[PROD, &name])?;
+        let current = state.environment(&name)?;
+        let target = match options.to {
+            Some(number) => self.entry(current, number)?,
+            None => self.previous(current)?,
+        };
+        self.check_reversible(&target, &state)?;
+        let mut plan = self.plan(&PlanOptions {
+            environment: Some(name.clone()),
+            start: options.start.clone(),
+            end: options.end.clone(),
+            skip_linter: true,
+            explain: options.explain,
+            restoration: Some(Arc::new(self.restoration(&target)?)),
+            ..PlanOptions::default()
+        })?;
+        if plan.sequences != (current.sequence, state.sequence(PROD)) {
+            return Err(origin::outdated(&name));
+        }
+        // The categories were settled when the entry was first planned.
+        plan.uncategorized.clear();
+        self.check_tables(&plan, &state, target.sequence, options)?;
+        Ok(plan)
+    }
+
+    fn entry(&self, current: &Environment, number: u64) -> Result<Environment> {
+        let (name, last) = (&current.name, current.sequence);
+        let found = if number <= last { self.engine.store.load_history(name, number..=number)?.pop() } else { None };
+        found.ok_or_else(|| {
+            Error::usage(format!("the history of `{name}` has no entry {number}; its latest is {last}"))
+                .with_hint(format!("`sqlweir history {name}` lists the entries"))
+        })
+    }
+
+    /// The latest entry with other models, before the one that earlier undos have led back to.
+    fn previous(&self, current: &Environment) -> Result<Environment> {
+        let (name, mut entry) = (&current.name, current.clone());
+        while differences(Some(&entry), current).is_empty() {
+            match entry.restored.filter(|number| *number < entry.sequence).unwrap_or(entry.sequence.saturating_sub(1)) {
+                0 => {
+                    return Err(Error::usage(format!(
+                        "there is nothing to undo: `{name}` has the models that it began with"
+                    ))
+                    .with_hint(format!("`sqlweir history {name}` lists the entries that `--to` takes")));
+                }
+                number => entry = self.entry(current, number)?,
+            }
+        }
+        if !current.restated.is_empty() {
+            return Err(Error::refused(format!(
+                "the last plan for `{name}` was a restatement, whose old rows are gone"
+            ))
+            .with_hint(format!("`--to {}` undoes the change of models before it", entry.sequence)));
+        }
+        Ok(entry)
+    }
+
+    fn check_reversible(&self, target: &Environment, state: &State) -> Result<()> {
+        let number = target.sequence;
+        if target.dev_only != (self.engine.config.mode == VirtualMode::DevOnly) {
+            return Err(Error::refused(format!("entry {number} was planned in another `virtual_environment_mode`"))
+                .with_hint("put the setting and the models' files back, and plan"));
+        }
+        // Other environments change no table in place.
+        let is_changed = |snapshot: &&Snapshot| {
+            let table = state.tables.get(&snapshot.version);
+            target.is_prod() && table.is_some_and(|table| table.revision != snapshot.revision)
+        };
+        Error::check(target.snapshots.iter().filter(is_changed).map(|Snapshot { name, .. }| {
+            Error::refused(format!(
+                "{name} cannot return to entry {number}: a forward-only change has since altered its table in place"
+            ))
+            .with_hint("put the model's file back and plan; `--effective-from` computes its history again")
+        }))
+    }
+
+    fn restoration(&self, target: &Environment) -> Result<Restoration> {
+        let hashes = target.snapshots.iter().map(|one| Fingerprint { data: one.data, definition: one.definition });
+        Ok(Restoration {
+            number: target.sequence,
+            models: models_of(target, &self.definitions(target)?)?.into_iter().zip(hashes).collect(),
+            snapshots: target.snapshots.iter().map(|snapshot| (snapshot.name.clone(), snapshot.clone())).collect(),
+        })
+    }
+
+    /// A table that is built again has what its sources hold today, which may not be what it had.
+    fn check_tables(&self, plan: &Plan, state: &State, number: u64, options: &UndoOptions) -> Result<()> {
+        let (engine, stages) = (&self.engine, Arrangement::from_warehouse(&self.engine, &plan.intent, state)?.stages);
+        let gone = stages.layout.nodes.iter().filter(|node| {
+            let is_missing = stages.table(node).is_some_and(|table| !table.exists());
+            is_missing && node.placement.writable().is_some() && !node.is_transparent()
+        });
+        Error::check(gone.filter_map(|node| {
+            let error = Error::refused(format!("the table that {} had in entry {number} is gone", node.name()));
+            if let Kind::Seed(file) = &node.model.kind
+                && seed::read(&engine.config.root, file, &node.model.columns, engine.names().dialect, &mut |_| Ok(()))
+                    .is_err()
+            {
+                return Some(error.with_hint(format!(
+                    "the state does not keep a seed's rows; put {} back as it was then, and pass `--rebuild`",
+                    file.path
+                )));
+            }
+            let hint =
+                "unused tables are dropped after `snapshot_ttl`; `--rebuild` builds it again from today's sources";
+            (!options.rebuild).then(|| error.with_hint(hint))
+        }))
+    }
+}
