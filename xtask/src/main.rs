@@ -20,8 +20,8 @@ enum Task {
     NewAdapter(new_adapter::Arguments),
     /// Build an adapter as a shared library, and print its path
     Plugin(plugin::Arguments),
-    /// Check that each feature of the CLI compiles alone, and that a PostgreSQL build links nothing heavy
-    Slim,
+    /// Check that each feature of the CLI compiles alone, that slim builds stay slim, and that one runs a plugin
+    Slim(slim::Arguments),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -29,6 +29,6 @@ fn main() -> anyhow::Result<()> {
         Task::Test(arguments) => test::run(&arguments),
         Task::NewAdapter(arguments) => new_adapter::run(&arguments),
         Task::Plugin(arguments) => plugin::run(&arguments),
-        Task::Slim => slim::run(),
+        Task::Slim(arguments) => slim::run(&arguments),
     }
 }

@@ -40,15 +40,25 @@ pub(crate) fn build<'a>(name: &str, flags: impl IntoIterator<Item = &'a str>) ->
 
 /// Runs a cargo command that builds, and returns the shared libraries among its results.
 pub(crate) fn shared_libraries(build: &mut Command) -> Result<Vec<PathBuf>> {
-    let messages = shell::read(build.arg("--message-format=json-render-diagnostics"))?;
     let mut libraries = Vec::new();
-    for message in messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
+    for message in messages(build)? {
         if is_shared_library(&message["target"]) {
             let files = items(&message["filenames"]).filter_map(Value::as_str);
             libraries.extend(files.filter(|file| file.ends_with(DLL_SUFFIX)).map(PathBuf::from));
         }
     }
     Ok(libraries)
+}
+
+/// Runs a cargo command that builds one program, and returns its path.
+pub(crate) fn executable(build: &mut Command) -> Result<PathBuf> {
+    let messages = messages(build)?;
+    messages.iter().find_map(|message| message["executable"].as_str().map(Into::into)).context("cargo built no program")
+}
+
+fn messages(build: &mut Command) -> Result<Vec<Value>> {
+    let lines = shell::read(build.arg("--message-format=json-render-diagnostics"))?;
+    Ok(lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
 }
 
 fn is_shared_library(target: &Value) -> bool {

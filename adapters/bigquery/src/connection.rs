@@ -22,6 +22,24 @@ impl BigQueryConnection {
     pub(crate) fn new(project: Project) -> Self {
         Self { jobs: Jobs::new(project.api.clone()), project }
     }
+
+    /// One script where that fits in a job. Otherwise several, in a session that holds the transaction between them.
+    fn transact(&mut self, statements: &[String]) -> Result<()> {
+        // Each semicolon is on a line of its own, out of the reach of a final comment.
+        let ended = statements.iter().map(|sql| format!("{}\n;\n", sql.trim_end().trim_end_matches(';')));
+        let (mut scripts, mut last) = (Vec::new(), String::from("BEGIN TRANSACTION;\n"));
+        for statement in ended {
+            if last.len() + statement.len() > self.project.capabilities.max_statement_length {
+                scripts.push(std::mem::take(&mut last));
+            }
+            last.push_str(&statement);
+        }
+        if !scripts.is_empty() {
+            self.jobs.ensure_session()?;
+        }
+        scripts.push(last + "COMMIT TRANSACTION;");
+        scripts.iter().try_for_each(|script| self.jobs.run(script, Work::Transaction).map(drop))
+    }
 }
 
 impl Connection for BigQueryConnection {
@@ -79,12 +97,7 @@ impl Connection for BigQueryConnection {
         match row_changes(&self.project, operations)?.as_slice() {
             [] => Ok(()),
             [only] => self.execute(only),
-            several => {
-                // Each semicolon is on a line of its own, out of the reach of a final comment.
-                let body: String =
-                    several.iter().map(|sql| format!("{}\n;\n", sql.trim_end().trim_end_matches(';'))).collect();
-                self.jobs.run(&format!("BEGIN TRANSACTION;\n{body}COMMIT TRANSACTION;"), Work::Transaction).map(drop)
-            }
+            several => self.transact(several),
         }
     }
 

@@ -30,7 +30,7 @@ pub(crate) enum Work {
     /// SQL whose rows are not wanted.
     Statement,
     Query,
-    /// A script that is one transaction.
+    /// A script that is one transaction, or in a session a part of one.
     Transaction,
 }
 

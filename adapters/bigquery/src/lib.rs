@@ -125,6 +125,8 @@ fn templates() -> Templates {
     templates.regexp_search = "REGEXP_CONTAINS({text}, {pattern})".into();
     templates.date_series =
         "SELECT {column} FROM UNNEST(GENERATE_DATE_ARRAY({start}, {end}, INTERVAL {count} {unit})) AS {column}".into();
+    // An outer join and a correlated EXISTS need an equality, which IS NOT DISTINCT FROM is not.
+    templates.same_value = "(TO_JSON_STRING(STRUCT({left} AS v)) = TO_JSON_STRING(STRUCT({right} AS v)))".into();
     templates.map = "JSON_OBJECT({pairs})".into();
     templates
 }

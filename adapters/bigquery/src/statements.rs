@@ -4,8 +4,6 @@ use sqlweir_core::adapter::{Adapter, Column, Dialect, ObjectKind, Operation, Row
 use sqlweir_core::{Error, ErrorKind, ObjectName, Result};
 use sqlweir_remote::{inserts, text_cells};
 
-use crate::Project;
-
 const MOST_CLUSTERING_COLUMNS: usize = 4;
 const LONGEST_DESCRIPTION: usize = 16_384;
 const LONGEST_COLUMN_DESCRIPTION: usize = 1024;
@@ -15,7 +13,7 @@ const IGNORED: [&str; 2] = ["creatable_type", "storage_format"];
 /// Options that no view has. A project's defaults give them to its views too.
 const TABLES_ONLY: [&str; 3] = ["partition_expiration_days", "require_partition_filter", "kms_key_name"];
 
-pub(crate) fn statements(project: &Project, operation: &Operation) -> Result<Vec<String>> {
+pub(crate) fn statements(project: &dyn Adapter, operation: &Operation) -> Result<Vec<String>> {
     let (dialect, sql) = (project.dialect(), |name| project.object_sql(name));
     let statement = match operation {
         Operation::CreateTable { name, columns, storage } => {
@@ -53,7 +51,7 @@ pub(crate) fn statements(project: &Project, operation: &Operation) -> Result<Vec
 }
 
 pub(crate) fn create_table_as(
-    project: &Project,
+    project: &dyn Adapter,
     name: &ObjectName,
     query: &str,
     storage: &Storage,
@@ -145,7 +143,7 @@ fn role_on(dialect: &Dialect, privilege: &str, kind: ObjectKind) -> Result<Strin
 
 /// The rows are one literal array of text, so that the query has a cast for each column rather than for each cell.
 pub(crate) fn load(
-    project: &Project,
+    project: &dyn Adapter,
     table: &ObjectName,
     columns: &[Column],
     rows: &[Row],
@@ -171,5 +169,5 @@ pub(crate) fn load(
     // One value in brackets is not a tuple.
     let constructor = if columns.len() == 1 { "STRUCT<c0 STRING>" } else { "" };
     let tuples = rows.iter().map(|row| format!("{constructor}({})", text_cells(dialect, row)));
-    inserts((&head, "])"), tuples, project.capabilities.max_statement_length, MOST_ROWS).try_for_each(execute)
+    inserts((&head, "])"), tuples, project.capabilities().max_statement_length, MOST_ROWS).try_for_each(execute)
 }

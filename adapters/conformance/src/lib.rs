@@ -17,10 +17,12 @@
 
 mod cases;
 mod outcome;
+mod project;
 mod scratch;
 mod suite;
 #[cfg(test)]
 mod tests;
 
+pub use project::{Batch, Project};
 pub use serde_json::json;
 pub use suite::{Suite, run};

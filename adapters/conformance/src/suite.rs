@@ -9,11 +9,12 @@ use std::sync::Arc;
 
 use libtest_mimic::{Arguments, Completion, Trial};
 use serde_json::{Map, Value};
-use sqlweir_core::ObjectName;
 use sqlweir_core::adapter::Driver;
+use sqlweir_core::{ObjectName, Result};
 
 use crate::cases::{self, Case};
 use crate::outcome::{Outcome, Stop};
+use crate::project::Project;
 use crate::scratch::Scratch;
 
 type KeysIn = Box<dyn Fn(&Path) -> Value + Send + Sync>;
@@ -26,6 +27,8 @@ pub struct Suite {
     label: Option<String>,
     source: KeySource,
     excuses: BTreeMap<String, String>,
+    is_sample: bool,
+    own_cases: Vec<Case>,
     pub(crate) second_catalog: Option<String>,
     pub(crate) comments: Option<QueryAbout>,
     pub(crate) grant: Option<Grant>,
@@ -58,6 +61,8 @@ impl Suite {
             label: None,
             source: KeySource::Environment,
             excuses: BTreeMap::new(),
+            is_sample: false,
+            own_cases: Vec::new(),
             second_catalog: None,
             comments: None,
             grant: None,
@@ -86,6 +91,20 @@ impl Suite {
     /// Skips a case, such as `values::decimals`, for a limitation of the engine or of its emulator.
     pub fn excuse(mut self, case: &str, limitation: &str) -> Self {
         self.excuses.insert(case.into(), limitation.into());
+        self
+    }
+
+    /// Keeps only a few cases, from a single value to a whole plan. It is for the loaded driver, where
+    /// the engine is slow and the linked one runs them all.
+    pub fn sample(mut self) -> Self {
+        self.is_sample = true;
+        self
+    }
+
+    /// Adds a case, named `own::NAME`, that runs commands on a project. An error or a panic fails it.
+    pub fn case(mut self, name: &str, body: impl Fn(&mut Project) -> Result<()> + Send + Sync + 'static) -> Self {
+        let body = Box::new(move |scratch: &mut Scratch| Ok(body(&mut Project::new(scratch)?)?));
+        self.own_cases.push(Case { name: format!("own::{name}"), body });
         self
     }
 
@@ -161,12 +180,15 @@ impl Suite {
         }
     }
 
-    fn trials(self) -> Vec<Trial> {
-        let (suite, cases) = (Arc::new(self), cases::all());
+    fn trials(mut self) -> Vec<Trial> {
+        let mut cases = cases::all();
+        cases.append(&mut self.own_cases);
+        let suite = Arc::new(self);
         let mut trials = Vec::new();
         for name in suite.excuses.keys().filter(|name| cases.iter().all(|case| case.name != **name)) {
             trials.push(Trial::test(suite.test_name(name), || Err("this case is excused, but does not exist".into())));
         }
+        cases.retain(|case| !suite.is_sample || cases::SAMPLE.contains(&case.name.as_str()));
         for case in cases {
             let suite = Arc::clone(&suite);
             trials.push(Trial::ignorable_test(suite.test_name(&case.name), move || match suite.attempt(&case) {

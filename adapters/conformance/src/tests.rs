@@ -160,6 +160,7 @@ fn each_fault_is_found() {
         ("sessions::errors_are_the_warehouses", Fault::ErrorsHaveNoKind),
         ("transactions::atomic_rows_fail", Fault::NoTransactions),
         ("transactions::commit_publishes", Fault::NoTransactions),
+        ("cycle::failed_audit", Fault::NoTransactions),
         ("load::many_rows", Fault::LoadLosesLastRow),
         ("catalog::create_and_drop_schema", Fault::EverySchemaExists),
         ("sessions::locks", Fault::EveryLockIsFree),
@@ -169,6 +170,11 @@ fn each_fault_is_found() {
         assert!(!matches!(sound, Err(Stop::Failed(_))), "{case} fails without its fault: {sound:?}");
         assert!(matches!(faulty, Err(Stop::Failed(_))), "{case} misses its fault: {faulty:?}");
     }
+}
+
+#[test]
+fn the_sample_names_cases() {
+    assert_eq!(cases::all().iter().filter(|case| cases::SAMPLE.contains(&&*case.name)).count(), cases::SAMPLE.len());
 }
 
 #[test]

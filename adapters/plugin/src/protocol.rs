@@ -32,8 +32,6 @@ pub(crate) enum AdapterCall<'a> {
     Connect(Access),
     Statements(Cow<'a, Operation>),
     CheckStorage(Cow<'a, Storage>),
-    ObjectSql(ObjectName),
-    SchemaSql(SchemaName),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -20,7 +20,7 @@ pub(crate) struct AdapterProxy(Arc<Shared>);
 struct Shared {
     remote: Remote,
     facts: AdapterFacts,
-    /// The failure of a method that cannot return one. SQL may have been built without its answer, so from then on
+    /// The failure of a method that cannot return one. Work may go on without its answer, so from then on
     /// everything fails with this.
     failure: OnceLock<Error>,
 }
@@ -67,14 +67,6 @@ impl Adapter for AdapterProxy {
 
     fn check_storage(&self, storage: &Storage) -> Result<Vec<String>> {
         self.call(AdapterCall::CheckStorage(Cow::Borrowed(storage)))
-    }
-
-    fn object_sql(&self, name: &ObjectName) -> String {
-        self.deferring_failure(self.call(AdapterCall::ObjectSql(name.clone())))
-    }
-
-    fn schema_sql(&self, name: &SchemaName) -> String {
-        self.deferring_failure(self.call(AdapterCall::SchemaSql(name.clone())))
     }
 }
 

@@ -120,8 +120,6 @@ fn answer_adapter(adapter: &dyn Adapter, call: AdapterCall) -> Vec<u8> {
         }
         AdapterCall::Statements(operation) => reply(adapter.statements(&operation)),
         AdapterCall::CheckStorage(storage) => reply(adapter.check_storage(&storage)),
-        AdapterCall::ObjectSql(name) => reply(Ok(adapter.object_sql(&name))),
-        AdapterCall::SchemaSql(name) => reply(Ok(adapter.schema_sql(&name))),
     }
 }
 

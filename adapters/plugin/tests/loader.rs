@@ -13,7 +13,7 @@ use std::{env, fs};
 use libtest_mimic::{Arguments, Completion, Trial};
 use serde_json::json;
 use sqlweir_core::adapter::{Access, Adapter, Column, Driver, Operation, Purpose, Settings, Storage, Task, View};
-use sqlweir_core::{ErrorKind, ObjectName, Result, SchemaName};
+use sqlweir_core::{ErrorKind, Result, SchemaName};
 use sqlweir_plugin::Plugin;
 
 const FOLDERS: &str = "SQLWEIR_TEST_PLUGINS";
@@ -22,7 +22,6 @@ fn main() -> ExitCode {
     let tests: [(&str, fn()); _] = [
         ("a_loaded_driver_behaves_as_a_linked_one", a_loaded_driver_behaves_as_a_linked_one),
         ("a_panic_is_an_error_and_ends_its_session", a_panic_is_an_error_and_ends_its_session),
-        ("a_panic_in_naming_fails_the_next_statement", a_panic_in_naming_fails_the_next_statement),
         ("what_cannot_be_loaded_is_explained", what_cannot_be_loaded_is_explained),
         ("a_search_loads_only_what_it_must", a_search_loads_only_what_it_must),
     ];
@@ -94,13 +93,6 @@ fn a_panic_is_an_error_and_ends_its_session() {
     assert!(session.execute("boom").unwrap_err().message().contains("execute went boom"));
     assert_eq!(session.commit().unwrap_err().kind(), ErrorKind::Connection);
     adapter.connect(Access::Write).unwrap().commit().unwrap();
-}
-
-fn a_panic_in_naming_fails_the_next_statement() {
-    let mut session = open(&dummy(), "hello").unwrap().connect(Access::Write).unwrap();
-    let name = session.adapter().object_sql(&ObjectName::new("s", "boom"));
-    let error = session.execute(&format!("DROP TABLE {name}")).unwrap_err();
-    assert!(error.message().contains("object_sql went boom"), "{error}");
 }
 
 fn what_cannot_be_loaded_is_explained() {

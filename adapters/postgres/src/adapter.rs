@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use sqlweir_core::adapter::{
-    Access, Adapter, Capabilities, Connection, Dialect, Driver, ObjectKind, Operation, Settings, TimeFormat, standard,
+    Access, Adapter, Capabilities, Connection, Dialect, Driver, FullNames, ObjectKind, Operation, Settings, TimeFormat,
+    standard,
 };
 use sqlweir_core::{Error, ErrorKind, Result, SchemaName};
 
@@ -96,12 +97,14 @@ impl Driver for Postgres {
         dialect.time_format = TimeFormat::ToChar;
         dialect.type_aliases = TYPE_ALIASES.iter().map(|&(alias, name)| (alias.into(), name.into())).collect();
         dialect.integer_division = true;
+        dialect.full_names = FullNames::Objects;
         let templates = &mut dialect.templates;
         let hex = |name: &str| (name.to_owned(), format!("ENCODE({name}(CONVERT_TO({{text}}, 'UTF8')), 'hex')"));
         templates.hashes = ["SHA224", "SHA256", "SHA384", "SHA512"].map(hex).into();
         templates.first_rows = "SELECT DISTINCT ON ({keys}) * FROM {relation} ORDER BY {keys}, {order}".into();
-        // Arrays compare NULLs as equal, and unlike IS NOT DISTINCT FROM they can be joined by hashing.
-        templates.same_value = "(ARRAY[{left}] = ARRAY[{right}])".into();
+        // Arrays compare NULLs as equal, and unlike IS NOT DISTINCT FROM they can be joined by hashing. The second test
+        // is for values that are arrays themselves, where nesting makes NULL and empty the same.
+        templates.same_value = "(ARRAY[{left}] = ARRAY[{right}] AND (({left}) IS NULL) = (({right}) IS NULL))".into();
         templates.array = "ARRAY[{items}]".into();
         templates.map = "JSONB_BUILD_OBJECT({pairs})".into();
         let mut capabilities = self.capabilities();
@@ -182,14 +185,5 @@ impl Adapter for PostgresAdapter {
             _ => {}
         }
         standard::statements(self, operation)
-    }
-
-    // `CREATE SCHEMA` takes no database, not even the current one.
-    fn schema_sql(&self, name: &SchemaName) -> String {
-        let schema = self.dialect.quote(name.name());
-        match name.catalog() {
-            Some(catalog) if !self.reaches(name) => format!("{}.{schema}", self.dialect.quote(catalog)),
-            _ => schema,
-        }
     }
 }

@@ -86,7 +86,8 @@ impl Connection for PostgresConnection {
             return Ok(());
         }
         let names: Vec<_> = columns.iter().map(|column| self.adapter.dialect().quote(&column.name)).collect();
-        self.session.copy(&format!("COPY {} ({}) FROM STDIN", self.adapter.object_sql(table), names.join(", ")), rows)
+        let statement = format!("COPY {} ({}) FROM STDIN", self.adapter().object_sql(table), names.join(", "));
+        self.session.copy(&statement, rows)
     }
 
     fn begin(&mut self, purpose: Purpose) -> Result<()> {

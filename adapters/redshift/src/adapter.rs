@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use sqlweir_core::Result;
 use sqlweir_core::adapter::{
-    Access, Adapter, Capabilities, Connection, Dialect, Driver, IdentifierCase, Operation, Settings, Storage,
-    Templates, TimeFormat, standard,
+    Access, Adapter, Capabilities, Connection, Dialect, Driver, FullNames, IdentifierCase, Operation, Settings,
+    Storage, Templates, TimeFormat, standard,
 };
-use sqlweir_core::{Result, SchemaName};
 use sqlweir_postgres::Endpoint;
 
 use crate::connection::RedshiftConnection;
@@ -65,6 +65,8 @@ impl Driver for Redshift {
         dialect.backslash_escapes = true;
         dialect.time_format = TimeFormat::ToChar;
         dialect.integer_division = true;
+        // Only some of its statements are documented to take a database.
+        dialect.full_names = FullNames::Never;
         dialect.templates = templates();
         dialect.types.text = TEXT.into();
         dialect.type_aliases.extend(TYPE_ALIASES.iter().map(|&(alias, name)| (alias.into(), name.into())));
@@ -77,6 +79,10 @@ fn templates() -> Templates {
     templates.hashes.extend([256, 512].map(|bits| (format!("SHA{bits}"), format!("SHA2({{text}}, {bits})"))));
     templates.array = "ARRAY({items})".into();
     templates.map = "OBJECT({pairs})".into();
+    // Redshift does not document IS NOT DISTINCT FROM, and without an equality it joins by a nested loop.
+    templates.same_value = "(COALESCE(FNV_HASH({left}), 0) = COALESCE(FNV_HASH({right}), 0) \
+        AND COALESCE(({left}) = ({right}), ({left}) IS NULL AND ({right}) IS NULL))"
+        .into();
     // GENERATE_SERIES runs only on the leader node, where it can fill no table. Five digits count 273 years of days.
     let digits = (0..10).map(|digit| format!("SELECT {digit} AS n")).collect::<Vec<_>>().join(" UNION ALL ");
     let places = ["a", "b", "c", "d", "e"].map(|place| format!("({digits}) AS {place}")).join(" CROSS JOIN ");
@@ -121,11 +127,5 @@ impl Adapter for RedshiftAdapter {
         let mut ignored = storage.clone();
         ignored.properties.retain(|(name, _)| !layout::PROPERTIES.contains(&name.as_str()));
         Ok(standard::ignored_storage(&ignored))
-    }
-
-    // Several statements, `CREATE SCHEMA` among them, take no database.
-    fn schema_sql(&self, name: &SchemaName) -> String {
-        let parts = name.catalog().filter(|catalog| *catalog != self.database).into_iter().chain([name.name()]);
-        parts.map(|part| self.dialect.quote(part)).collect::<Vec<_>>().join(".")
     }
 }

@@ -114,13 +114,7 @@ fn merge_statements(adapter: &dyn Adapter, merge: &Merge) -> Result<Vec<String>>
     let (table, source) = (adapter.object_sql(&merge.table), adapter.dialect().quote(MERGE_SOURCE));
     let columns: Vec<_> = merge.columns.iter().map(|column| adapter.dialect().quote(column)).collect();
     let values: Vec<_> = columns.iter().map(|column| format!("source.{column}")).collect();
-    let matched = match &merge.when_matched {
-        Some(clauses) => name_target(clauses, &table)?,
-        None => {
-            let assignments = columns.iter().zip(&values).map(|(column, value)| format!("{column} = {value}"));
-            format!("WHEN MATCHED THEN UPDATE SET {}", assignments.collect::<Vec<_>>().join(", "))
-        }
-    };
+    let matched = name_target(&merge.matched_clauses(adapter.dialect()), &table)?;
     Ok(vec![
         format!("CREATE TEMPORARY TABLE {source} AS {}", merge.query),
         format!(

@@ -142,7 +142,7 @@ impl SnowflakeConnection {
     /// Snowflake drops a schema with all that it holds, even when told `RESTRICT`.
     fn ensure_empty(&mut self, schema: &SchemaName) -> Result<()> {
         for contents in CONTENTS {
-            match self.query(&format!("SHOW {contents} IN SCHEMA {}", self.account.schema_sql(schema))) {
+            match self.query(&format!("SHOW {contents} IN SCHEMA {}", self.adapter().schema_sql(schema))) {
                 Err(error) if is_missing(&error) => return Ok(()),
                 Err(error) => return Err(error),
                 Ok(found) if found.rows.is_empty() => {}
@@ -161,7 +161,7 @@ impl SnowflakeConnection {
         }
         match (standard::apply(self, std::slice::from_ref(operation)), operation) {
             (Err(error), Operation::CloneTable { name, source }) if error.message().contains("Transient object") => {
-                let (name, source) = (self.account.object_sql(name), self.account.object_sql(source));
+                let (name, source) = (self.adapter().object_sql(name), self.adapter().object_sql(source));
                 self.execute(&format!("CREATE TRANSIENT TABLE {name} CLONE {source}"))
             }
             (outcome, _) => outcome,

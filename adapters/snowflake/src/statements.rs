@@ -4,7 +4,7 @@ use sqlweir_core::adapter::{Adapter, Column, ObjectKind, Operation, Row, Storage
 use sqlweir_core::{Error, ErrorKind, ObjectName, Result};
 use sqlweir_remote::{inserts, text_cells, unquote};
 
-use crate::{Account, parameter_sql, stored_name};
+use crate::{parameter_sql, stored_name};
 
 /// The most rows that every account allows in one `VALUES`.
 const MOST_VALUES: usize = 16_384;
@@ -16,7 +16,7 @@ const TABLES_ONLY: [&str; 4] = [
     "enable_schema_evolution",
 ];
 
-pub(crate) fn statements(account: &Account, operation: &Operation) -> Result<Vec<String>> {
+pub(crate) fn statements(account: &dyn Adapter, operation: &Operation) -> Result<Vec<String>> {
     let (dialect, sql) = (account.dialect(), |name| account.object_sql(name));
     let statement = match operation {
         Operation::CreateTable { name, columns, storage } => {
@@ -101,7 +101,7 @@ fn shape(kind: ObjectKind, storage: &Storage) -> Result<(String, String)> {
 
 /// `VALUES` cannot hold calls such as `PARSE_JSON`, so it holds text, which a `SELECT` converts.
 pub(crate) fn load(
-    account: &Account,
+    account: &dyn Adapter,
     table: &ObjectName,
     columns: &[Column],
     rows: &[Row],
@@ -121,5 +121,5 @@ pub(crate) fn load(
     let values = columns.iter().zip(1..).map(convert).collect::<Vec<_>>().join(", ");
     let head = format!("INSERT INTO {} ({names}) SELECT {values} FROM VALUES ", account.object_sql(table));
     let tuples = rows.iter().map(|row| format!("({})", text_cells(dialect, row)));
-    inserts((&head, ""), tuples, account.capabilities.max_statement_length, MOST_VALUES).try_for_each(execute)
+    inserts((&head, ""), tuples, account.capabilities().max_statement_length, MOST_VALUES).try_for_each(execute)
 }

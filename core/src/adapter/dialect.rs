@@ -36,6 +36,8 @@ pub struct Dialect {
     pub path_names: bool,
     /// The warehouse has no schemas, so an object's whole dotted name is one identifier.
     pub flat_names: bool,
+    /// Which names in the default catalog are written with it.
+    pub full_names: FullNames,
     /// `value::type` is a cast. Where it is not, core rewrites it to `CAST`.
     pub double_colon_casts: bool,
     /// Dividing one integer by another drops the fraction.
@@ -69,6 +71,7 @@ impl Default for Dialect {
             nested_comments: true,
             path_names: false,
             flat_names: false,
+            full_names: FullNames::All,
             double_colon_casts: true,
             integer_division: false,
             union_needs_quantifier: false,
@@ -94,6 +97,19 @@ pub enum IdentifierCase {
     Insensitive,
     /// The names of schemas and tables are exact, in quotes or not. The case of other identifiers never matters.
     ExactTables,
+}
+
+/// Which names are written with the default catalog in front. Any other catalog is always written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FullNames {
+    /// Those of schemas, tables and views.
+    All,
+    /// Those of tables and views.
+    Objects,
+    /// None.
+    Never,
 }
 
 /// The codes in which a dialect writes date formats.

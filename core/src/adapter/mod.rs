@@ -14,7 +14,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use capabilities::Capabilities;
-pub use dialect::{Dialect, IdentifierCase, Templates, TimeFormat, TypeNames};
+pub use dialect::{Dialect, FullNames, IdentifierCase, Templates, TimeFormat, TypeNames};
 pub use operation::{Merge, Operation, Storage, View};
 pub use settings::Settings;
 
@@ -58,24 +58,35 @@ pub trait Adapter: Send + Sync {
     fn check_storage(&self, storage: &Storage) -> Result<Vec<String>> {
         Ok(standard::ignored_storage(storage))
     }
+}
 
-    /// An object's name in SQL: quoted, and in full. Core spells names the same way in queries, so change this through
-    /// the [`Dialect`] and not by overriding it.
-    fn object_sql(&self, name: &ObjectName) -> String {
-        Names { dialect: self.dialect(), default_catalog: self.default_catalog() }.sql(name)
+/// Core spells names in queries by the [`Dialect`] alone, so these are not for an adapter to override.
+impl dyn Adapter + '_ {
+    /// An object's name in SQL: quoted, and as full as [`Dialect::full_names`] says.
+    pub fn object_sql(&self, name: &ObjectName) -> String {
+        names(self).sql(name)
     }
 
-    /// A schema's name in SQL: quoted, and in full.
-    fn schema_sql(&self, name: &SchemaName) -> String {
-        let schema = self.dialect().quote(name.name());
-        match name.catalog().or(self.default_catalog()) {
-            Some(catalog) => format!("{}.{schema}", self.dialect().quote(catalog)),
-            None => schema,
-        }
+    /// A schema's name in SQL: quoted, and as full as [`Dialect::full_names`] says.
+    pub fn schema_sql(&self, name: &SchemaName) -> String {
+        schema_sql(names(self), name)
     }
 }
 
+fn names<A: Adapter + ?Sized>(adapter: &A) -> Names<'_> {
+    Names { dialect: adapter.dialect(), default_catalog: adapter.default_catalog() }
+}
+
+fn schema_sql(Names { dialect, default_catalog }: Names<'_>, name: &SchemaName) -> String {
+    let is_written = |catalog: &&str| dialect.full_names == FullNames::All || Some(*catalog) != default_catalog;
+    let parts = name.catalog().or(default_catalog).filter(is_written).into_iter().chain([name.name()]);
+    parts.map(|part| dialect.quote(part)).collect::<Vec<_>>().join(".")
+}
+
 /// One session, used by one thread at a time. Outside a transaction each statement commits by itself.
+///
+/// Any statement or query, in an [`Operation`] too, may end in a `--` comment: start a new line before adding to it.
+/// One that the warehouse rejects fails with [`ErrorKind::Warehouse`](crate::ErrorKind::Warehouse).
 pub trait Connection: Send {
     /// The adapter that opened it.
     fn adapter(&self) -> &dyn Adapter;
@@ -157,6 +168,7 @@ pub trait Connection: Send {
     }
 
     /// A function that any thread may call, at any time, to cancel the statement that this session is running.
+    /// That statement fails with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
     fn canceller(&self) -> Option<Canceller> {
         None
     }
@@ -220,7 +232,7 @@ impl Column {
 }
 
 /// Cells as text, with `None` for NULL. Numbers are exact, booleans are `true` and `false`, dates are like
-/// `2024-01-31` and timestamps like `2024-01-31 06:00:00.5`.
+/// `2024-01-31` and timestamps like `2024-01-31 06:00:00.5`. An instant is the same in UTC, with or without `+00:00`.
 pub type Row = Vec<Option<String>>;
 
 /// The result of a query.

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Column, ObjectKind};
+use super::{Column, Dialect, ObjectKind};
+use crate::sql::lexer;
 use crate::{ObjectName, SchemaName};
 
 /// One change to a warehouse. Queries, filters and expressions are already in its SQL; names are not yet quoted.
@@ -139,5 +140,40 @@ impl Merge {
     /// A merge that updates every column of a match.
     pub fn new(table: ObjectName, columns: Vec<String>, query: String, condition: String) -> Self {
         Self { table, columns, query, condition, when_matched: None }
+    }
+
+    /// Its `WHEN MATCHED` clauses. Projects write `SET target.a = …`, but standard SQL assigns to a bare column.
+    pub fn matched_clauses(&self, dialect: &Dialect) -> String {
+        let Some(clauses) = &self.when_matched else {
+            let columns = self.columns.iter().map(|column| format!("{0} = source.{0}", dialect.quote(column)));
+            return format!("WHEN MATCHED THEN UPDATE SET {}", columns.collect::<Vec<_>>().join(", "));
+        };
+        let (mut sql, mut copied, mut depth) = (String::new(), 0, 0);
+        for [before, alias, dot, column] in lexer::tokenize(clauses, dialect).array_windows() {
+            depth += before.nesting();
+            let is_target = alias.identifier(dialect).is_some_and(|name| name.eq_ignore_ascii_case("target"));
+            if depth == 0 && before.is_any(&["SET", ","]) && is_target && dot.is(".") {
+                sql.push_str(&clauses[copied..alias.start]);
+                copied = column.start;
+            }
+        }
+        sql + &clauses[copied..]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_columns_that_are_assigned_lose_their_qualifier() {
+        let mut merge = Merge::new(ObjectName::new("s", "t"), Vec::new(), String::new(), String::new());
+        let clauses = |to: &str| {
+            format!("WHEN MATCHED AND target.a > 0 THEN UPDATE SET {to}a = f(1, target.a), {to}b = ', target.b' -- .")
+        };
+        for qualifier in ["target.", "\"TARGET\" . ", ""] {
+            merge.when_matched = Some(clauses(qualifier));
+            assert_eq!(merge.matched_clauses(&Dialect::default()), clauses(""));
+        }
     }
 }

@@ -1,15 +1,15 @@
 //! The default behaviour of the adapter traits, in standard SQL, for an adapter to call from its overrides.
 
-use super::{Adapter, Column, Connection, Dialect, Merge, Operation, Purpose, Row, Storage};
+use super::{Adapter, Column, Connection, Dialect, Merge, Operation, Purpose, Row, Storage, names, schema_sql};
 use crate::{Error, ObjectName, Result};
 
 /// The standard statements for an operation. Storage options are left out.
 pub fn statements<A: Adapter + ?Sized>(adapter: &A, operation: &Operation) -> Result<Vec<String>> {
-    let (dialect, sql) = (adapter.dialect(), |name| adapter.object_sql(name));
+    let (dialect, sql) = (adapter.dialect(), |name| names(adapter).sql(name));
     let statement = match operation {
         Operation::Sql(statement) => statement.clone(),
-        Operation::CreateSchema(name) => format!("CREATE SCHEMA IF NOT EXISTS {}", adapter.schema_sql(name)),
-        Operation::DropSchema(name) => format!("DROP SCHEMA IF EXISTS {}", adapter.schema_sql(name)),
+        Operation::CreateSchema(name) => format!("CREATE SCHEMA IF NOT EXISTS {}", schema_sql(names(adapter), name)),
+        Operation::DropSchema(name) => format!("DROP SCHEMA IF EXISTS {}", schema_sql(names(adapter), name)),
         Operation::CreateTable { name, columns, .. } => {
             format!("CREATE TABLE {} ({})", sql(name), column_definitions(dialect, columns))
         }
@@ -85,9 +85,7 @@ fn merge_statement(dialect: &Dialect, table: &str, merge: &Merge) -> String {
     let each = |form: fn(String) -> String| {
         merge.columns.iter().map(|column| form(dialect.quote(column))).collect::<Vec<_>>().join(", ")
     };
-    let matched = merge.when_matched.clone().unwrap_or_else(|| {
-        format!("WHEN MATCHED THEN UPDATE SET {}", each(|column| format!("{column} = source.{column}")))
-    });
+    let matched = merge.matched_clauses(dialect);
     format!(
         "MERGE INTO {table} AS target USING (\n{}\n) AS source ON {}\n{matched}\n\
          WHEN NOT MATCHED THEN INSERT ({}) VALUES ({})",

@@ -1,7 +1,7 @@
 //! Between names as SQL spells them and names as sqlweir holds them.
 
 use super::lexer::{self, Kind};
-use crate::adapter::Dialect;
+use crate::adapter::{Dialect, FullNames};
 use crate::{ObjectName, SchemaName};
 
 /// Names in this schema never reach a warehouse: something is spliced in for them first.
@@ -59,7 +59,8 @@ impl Names<'_> {
         if self.dialect.flat_names && name.schema().name() != PLACEHOLDER_SCHEMA {
             return self.dialect.quote(&name.to_string());
         }
-        let catalog = name.schema().catalog().or(self.default_catalog);
+        let default = self.default_catalog.filter(|_| self.dialect.full_names != FullNames::Never);
+        let catalog = name.schema().catalog().or(default);
         let parts = catalog.into_iter().chain([name.schema().name(), name.name()]);
         parts.map(|part| self.dialect.quote(part)).collect::<Vec<_>>().join(".")
     }

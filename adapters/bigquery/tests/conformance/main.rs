@@ -1,15 +1,18 @@
 //! The conformance suite, on the project or the emulator in `SQLWEIR_TEST_BIGQUERY`.
 
+mod runs;
+
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use serde_json::Value;
 use sqlweir_bigquery::BigQuery;
 use sqlweir_conformance::Suite;
 use sqlweir_core::Result;
 use sqlweir_core::adapter::Driver;
 use sqlweir_plugin::Plugin;
 
-fn suite(driver: Arc<dyn Driver>, label: &str) -> Suite {
+fn suite(driver: Arc<dyn Driver>, label: &str, emulator: Option<u16>) -> Suite {
     let suite = Suite::new(driver)
         .label(label)
         .excuse("catalog::punctuation_in_names", "BigQuery allows no quotes or dots in names")
@@ -23,7 +26,7 @@ fn suite(driver: Arc<dyn Driver>, label: &str) -> Suite {
                  UNION ALL SELECT description FROM {views}.COLUMN_FIELD_PATHS WHERE table_name = '{of}'"
             )
         });
-    if !std::env::var("SQLWEIR_TEST_BIGQUERY").is_ok_and(|keys| keys.contains("//127.0.0.1:")) {
+    if emulator.is_none() {
         return suite;
     }
     suite
@@ -34,6 +37,14 @@ fn suite(driver: Arc<dyn Driver>, label: &str) -> Suite {
 }
 
 fn main() -> Result<ExitCode> {
-    let loaded = Plugin::under_test("bigquery")?.map(|plugin| suite(Arc::new(plugin), "loaded"));
-    Ok(sqlweir_conformance::run([suite(Arc::new(BigQuery), "linked")].into_iter().chain(loaded)))
+    let mut keys: Value =
+        std::env::var("SQLWEIR_TEST_BIGQUERY").ok().and_then(|text| text.parse().ok()).unwrap_or_default();
+    let emulator = keys["api_endpoint"].as_str().and_then(|url| url.strip_prefix("http://127.0.0.1:")?.parse().ok());
+    let mut linked = suite(Arc::new(BigQuery), "linked", emulator);
+    if let Some(relay) = emulator.map(runs::relay) {
+        keys["api_endpoint"] = relay.origin().into();
+        linked = runs::add(linked.keys(keys), relay);
+    }
+    let loaded = Plugin::under_test("bigquery")?.map(|plugin| suite(Arc::new(plugin), "loaded", emulator).sample());
+    Ok(sqlweir_conformance::run([linked].into_iter().chain(loaded)))
 }

@@ -107,3 +107,15 @@ fn a_seed_is_split_below_the_limit_on_a_querys_length() {
     let found: Vec<_> = shortened(&server).iter().map(|sql| sql.replace(&text, "x")).collect();
     assert_eq!(found, [format!("{head}{row}, {row}])"), format!("{head}{row}])")]);
 }
+
+#[test]
+fn a_transaction_too_long_for_one_job_spans_several_in_a_session() {
+    let (server, long) = (willing(), Operation::Sql(format!("DELETE FROM a.b WHERE c = '{}'", "x".repeat(400_000))));
+    connect(&server, json!({})).apply_atomically(&[long.clone(), long.clone(), long]).unwrap();
+    let scripts = sent(&server);
+    assert!(scripts[0].starts_with("BEGIN TRANSACTION;") && !scripts[0].contains("COMMIT"));
+    assert!(scripts[1].starts_with("DELETE") && scripts[1].ends_with("COMMIT TRANSACTION;"));
+    assert!(scripts.iter().all(|script| script.len() < 1_000_000));
+    let in_session = |job: &Request| job.body["configuration"]["query"]["connectionProperties"][0]["value"] == "s1";
+    assert!(submissions(&server).iter().all(in_session));
+}

@@ -4,7 +4,17 @@ use super::cases;
 use crate::outcome::{Outcome, same};
 use crate::scratch::{Scratch, item_rows, row};
 
-cases![comments, strings_and_casts, identifier_case, integer_division, hashes, regexp_search, date_series, first_rows];
+cases![
+    comments,
+    strings_and_casts,
+    identifier_case,
+    integer_division,
+    hashes,
+    regexp_search,
+    date_series,
+    first_rows,
+    same_value
+];
 
 #[track_caller]
 fn yields(scratch: &mut Scratch, expression: &str, expected: &str) -> Outcome {
@@ -100,4 +110,35 @@ fn first_rows(scratch: &mut Scratch) -> Outcome {
     let first = fill(&scratch.dialect.templates.first_rows, &values);
     let query = format!("SELECT * FROM ({first}) AS firsts ORDER BY 1");
     same(&first, scratch.query(&query)?.rows, item_rows(&[(1, "c"), (2, "a")]))
+}
+
+/// In an outer join and in a correlated `EXISTS`, which is where warehouses are choosy about conditions.
+fn same_value(scratch: &mut Scratch) -> Outcome {
+    let types = scratch.dialect.types.clone();
+    let samples = [
+        ("word", &types.text, ["", "null"]),
+        ("whole", &types.integer, ["0", "1"]),
+        ("flag", &types.boolean, ["false", "true"]),
+        ("moment", &types.timestamp, ["2024-01-31 06:00:00", "2024-01-31 06:00:00.5"]),
+    ];
+    let mut columns = vec![scratch.column("id", &types.integer)];
+    let mut rows = [row(&["0"]), row(&["1"]), row(&["2"])];
+    for (name, data_type, [first, second]) in samples {
+        columns.push(scratch.column(name, data_type));
+        rows.iter_mut().zip([None, Some(first), Some(second)]).for_each(|(row, cell)| row.push(cell.map(Into::into)));
+    }
+    let table = scratch.empty_table("samples", &columns)?;
+    scratch.session()?.load(&table, &columns, &rows)?;
+    let table = scratch.sql(&table)?;
+    for (name, ..) in samples {
+        let (left, right) = (format!("a.{name}"), format!("b.{name}"));
+        let is_same = fill(&scratch.dialect.templates.same_value, &[("left", &left), ("right", &right)]);
+        let query = format!(
+            "SELECT a.id AS one, b.id AS other FROM (SELECT * FROM {table} AS a \
+             WHERE EXISTS (SELECT 1 FROM {table} AS b WHERE {is_same})) AS a \
+             LEFT JOIN {table} AS b ON {is_same} ORDER BY 1"
+        );
+        same(&is_same, scratch.query(&query)?.rows, ["0", "1", "2"].map(|id| row(&[id, id])))?;
+    }
+    Ok(())
 }

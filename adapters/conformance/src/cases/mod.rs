@@ -1,6 +1,7 @@
 //! The cases. Each is a function of a [`Scratch`], and is named after its module and itself.
 
 mod catalog;
+mod cycle;
 mod describe;
 mod dialect;
 mod load;
@@ -13,16 +14,18 @@ mod views;
 use crate::outcome::Outcome;
 use crate::scratch::{Item, Scratch};
 
+type Body = Box<dyn Fn(&mut Scratch) -> Outcome + Send + Sync>;
+
 pub(crate) struct Case {
     pub(crate) name: String,
-    pub(crate) body: fn(&mut Scratch) -> Outcome,
+    pub(crate) body: Body,
 }
 
 macro_rules! cases {
     ($($body:ident),* $(,)?) => {
         pub(super) fn cases() -> Vec<super::Case> {
             let group = module_path!().rsplit("::").next().unwrap_or_default();
-            vec![$(super::Case { name: format!("{group}::{}", stringify!($body)), body: $body }),*]
+            vec![$(super::Case { name: format!("{group}::{}", stringify!($body)), body: Box::new($body) }),*]
         }
     };
 }
@@ -39,9 +42,20 @@ pub(crate) fn all() -> Vec<Case> {
         views::cases,
         transactions::cases,
         sessions::cases,
+        cycle::cases,
     ];
     groups.into_iter().flat_map(|cases| cases()).collect()
 }
+
+/// What [`Suite::sample`](crate::Suite::sample) keeps.
+pub(crate) const SAMPLE: &[&str] = &[
+    "values::text",
+    "catalog::listing",
+    "transactions::atomic_rows_fail",
+    "sessions::errors_are_the_warehouses",
+    "sessions::cancel",
+    "cycle::failed_audit",
+];
 
 const ITEMS: &[Item] = &[(1, "one"), (2, "two")];
 const OTHER_ITEMS: &[Item] = &[(3, "three")];

@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use sqlweir_core::adapter::{Column, Merge, Operation, Purpose};
+use sqlweir_core::adapter::{Column, Merge, Operation, Purpose, standard};
 use sqlweir_core::{ErrorKind, SchemaName};
 
 use crate::scratch::{Scratch, connect, fails, show, skip};
@@ -175,4 +175,30 @@ fn a_name_that_the_server_would_cut_or_cannot_reach_is_refused() {
     fails(db.session.apply(&[db.view(&"é".repeat(32), "SELECT 1")]), ErrorKind::Unsupported, "63 bytes");
     let elsewhere = Operation::CreateSchema(SchemaName::new(Some("elsewhere"), "s"));
     fails(db.session.apply(&[elsewhere]), ErrorKind::Unsupported, "across databases");
+}
+
+#[test]
+fn keys_of_any_type_compare_with_null_and_join_by_hashing() {
+    let Some(mut db) = Scratch::new(
+        "CREATE DOMAIN @.code AS varchar(3);
+        CREATE TABLE @.t (id int, code @.code, short varchar(3), list int[]);
+        INSERT INTO @.t VALUES (1, NULL, NULL, NULL), (2, '', '', '{}'), (3, 'a', 'a', '{NULL}')",
+    ) else {
+        return;
+    };
+    // A batch's rows are staged in columns of the types that `describe` gives, and compared with the table's.
+    let columns = db.session.describe(&db.sql("SELECT * FROM @.t")).unwrap();
+    let adapter = db.session.adapter();
+    let (columns, template) = (standard::column_definitions(adapter.dialect(), &columns), &adapter.dialect().templates);
+    let conditions = ["code", "short", "list"]
+        .map(|key| template.same_value.replace("{left}", &format!("a.{key}")).replace("{right}", &format!("b.{key}")));
+    for statement in ["SET enable_nestloop = off", "SET enable_mergejoin = off"] {
+        db.session.execute(statement).unwrap();
+    }
+    db.show(&format!("CREATE TABLE @.a ({columns}); CREATE TABLE @.b (LIKE @.a); INSERT INTO @.a TABLE @.t; INSERT INTO @.b TABLE @.t"));
+    for condition in conditions {
+        let query = format!("SELECT a.id, b.id FROM @.a JOIN @.b ON {condition} ORDER BY 1");
+        assert_eq!(db.show(&query), "1,1;2,2;3,3", "{condition}");
+        assert!(db.show(&format!("EXPLAIN {query}")).contains("Hash Join"), "{condition}");
+    }
 }

@@ -13,9 +13,20 @@ use sqlweir_redshift::Redshift;
 const RESPELLINGS: &[(&str, &str)] = &[
     // Redshift reads backslashes in strings as PostgreSQL once did.
     ("^SET timezone", "SET standard_conforming_strings TO off; SET escape_string_warning TO off; $0"),
-    (r"\nWITH NO SCHEMA BINDING$", ""),
+    // A late-binding view outlives the replacement of one that it reads. Here it is dropped too, and created again.
+    (
+        r"^DROP VIEW IF EXISTS (.+)",
+        "WITH RECURSIVE readers(id, depth) AS (SELECT to_regclass('$1')::oid, 0 UNION SELECT ev_class, depth + 1
+            FROM readers JOIN pg_depend ON refobjid = id JOIN pg_rewrite r ON r.oid = objid AND ev_class <> id)
+        SELECT set_config('bridge.readers', COALESCE(string_agg(definition, '' ORDER BY depth), ''), true) FROM (
+            SELECT format('CREATE VIEW %s AS %s', id::regclass, pg_get_viewdef(id)) AS definition, MAX(depth) AS depth
+            FROM readers WHERE depth > 0 GROUP BY id) v;
+        $0 CASCADE",
+    ),
+    (r"\nWITH NO SCHEMA BINDING$", "\n; DO 'BEGIN EXECUTE current_setting(''bridge.readers''); END'"),
     (r"DATEADD\((\w+), ([^,]+), ", "($2 * INTERVAL '1 $1' + "),
     (r"SHA2\((.+), (\d+)\)", "encode(sha$2(convert_to($1, 'UTF8')), 'hex')"),
+    (r"FNV_HASH\((.+?)\), 0\)", "hashtext(CAST($1 AS TEXT)), 0)"),
     (r"VARCHAR\(MAX\)", "VARCHAR(65535)"),
     (r" DISTSTYLE \w+| (DIST|SORT)KEY \([^)]*\)", ""),
     (

@@ -1,6 +1,7 @@
 //! The conformance suite, on the account or the emulator in `SQLWEIR_TEST_SNOWFLAKE`.
 
 mod bridge;
+mod runs;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -48,11 +49,12 @@ fn main() -> Result<ExitCode> {
     let given = std::env::var("SQLWEIR_TEST_SNOWFLAKE").unwrap_or_default();
     let mut keys: Value = serde_json::from_str(&given).unwrap_or_default();
     let port = keys["port"].as_u64().and_then(|port| u16::try_from(port).ok());
-    let bridge = port.filter(|_| keys["host"] == "127.0.0.1").map(bridge::start);
+    let bridge = port.filter(|_| keys["host"] == "127.0.0.1").map(bridge::start).map(Arc::new);
     let emulator = bridge.as_ref().map(|bridge| {
         keys["port"] = bridge.port().into();
         &keys
     });
-    let loaded = Plugin::under_test("snowflake")?.map(|plugin| suite(Arc::new(plugin), "loaded", emulator));
-    Ok(sqlweir_conformance::run([suite(Arc::new(Snowflake), "linked", emulator)].into_iter().chain(loaded)))
+    let loaded = Plugin::under_test("snowflake")?.map(|plugin| suite(Arc::new(plugin), "loaded", emulator).sample());
+    let linked = bridge.iter().fold(suite(Arc::new(Snowflake), "linked", emulator), runs::add);
+    Ok(sqlweir_conformance::run([linked].into_iter().chain(loaded)))
 }

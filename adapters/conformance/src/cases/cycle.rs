@@ -1,0 +1,196 @@
+//! Whole commands: core drives the adapter through plans, runs, promotions and clean-ups.
+
+use sqlweir_core::{ErrorKind, JanitorOptions};
+
+use super::cases;
+use crate::outcome::{Outcome, ensure, fails_as, needs, same};
+use crate::project::{Batch, Project};
+use crate::scratch::Scratch;
+
+cases![
+    whole_kinds,
+    keyed_kinds,
+    merge_clauses,
+    history,
+    failed_audit,
+    promotion,
+    forward_only_column,
+    restatement,
+    janitor_and_destroy,
+];
+
+const BY_DAY: &str = "kind INCREMENTAL_BY_TIME_RANGE (time_column sold_on)";
+const IN_RANGE: &str = "FROM $sales WHERE sold_on BETWEEN @start_date AND @end_date";
+
+/// `orders` by day, `totals` of them by item, and a view `report` of those.
+fn shop<'a, 'b>(scratch: &'a mut Scratch<'b>) -> Outcome<Project<'a, 'b>> {
+    let mut project = Project::new(scratch)?;
+    project.model("orders", BY_DAY, &format!("SELECT id, item, amount, sold_on {IN_RANGE}"))?;
+    let total = format!("CAST(SUM(amount) AS {})", project.scratch.dialect.types.integer);
+    project.model("totals", "kind FULL", &format!("SELECT item, {total} AS total FROM $shop.orders GROUP BY item"))?;
+    project.model("report", "kind VIEW", "SELECT item, total FROM $shop.totals -- a last comment")?;
+    Ok(project)
+}
+
+fn models(batches: &[Batch]) -> Vec<&str> {
+    batches.iter().map(|batch| batch.model.as_str()).collect()
+}
+
+#[track_caller]
+fn holds(project: &mut Project, model: &str, list: &str, expected: &[&str]) -> Outcome {
+    same(&format!("{list} of {model}"), project.rows(model, list)?, expected)
+}
+
+fn whole_kinds(scratch: &mut Scratch) -> Outcome {
+    let mut project = shop(scratch)?;
+    project.write("seeds/items.csv", "item,label,price\ntea,\"Earl's \"\"grey\"\"\",2\njam,,3\n")?;
+    project.model("items", "kind SEED (path '../seeds/items.csv')", "")?;
+    project.model("dear", "kind EMBEDDED", "SELECT item FROM $shop.items WHERE price > 2 -- a last comment")?;
+    let query = "SELECT o.id FROM $shop.orders AS o JOIN $shop.dear AS d ON o.item = d.item -- a last comment";
+    project.model("dear_orders", "kind FULL, description 'Orders of dear items'", query)?;
+    project.model("journal", "kind INCREMENTAL_UNMANAGED", &format!("SELECT id {IN_RANGE}"))?;
+    project.plan()?;
+    holds(&mut project, "items", "*", &["jam|NULL|3", "tea|Earl's \"grey\"|2"])?;
+    holds(&mut project, "report", "*", &["NULL|20", "jam|30", "tea|10"])?;
+    holds(&mut project, "dear_orders", "*", &["3"])?;
+    ensure(project.is_settled()?, "a plan that was just applied has something to do")?;
+    same("what a run with nothing due computes", project.run()?, [])?;
+
+    project.update_sales("amount = 11 WHERE id = 1")?;
+    project.run_next_day()?;
+    holds(&mut project, "report", "*", &["NULL|70", "jam|30", "tea|50"])?;
+    holds(&mut project, "journal", "*", &["1", "2", "3", "4", "5"])
+}
+
+fn keyed_kinds(scratch: &mut Scratch) -> Outcome {
+    let mut project = Project::new(scratch)?;
+    let query = format!("SELECT item, amount {IN_RANGE}");
+    project.model("latest", "kind INCREMENTAL_BY_UNIQUE_KEY (unique_key item)", &query)?;
+    // Every warehouse can partition by a date.
+    let day = project.scratch.cast("2024-02-01", &project.scratch.dialect.types.date);
+    let query = format!("SELECT id, CASE WHEN item = 'jam' THEN sold_on WHEN item = 'tea' THEN {day} END AS due");
+    project.model("by_date", "kind INCREMENTAL_BY_PARTITION, partitioned_by due", &format!("{query} {IN_RANGE}"))?;
+    project.plan()?;
+    holds(&mut project, "latest", "*", &["NULL|20", "jam|30", "tea|10"])?;
+    project.run_next_day()?;
+    holds(&mut project, "latest", "*", &["NULL|50", "jam|30", "tea|40"])?;
+    holds(&mut project, "by_date", "*", &["3|2024-01-02", "4|2024-02-01", "5|NULL"])
+}
+
+fn merge_clauses(scratch: &mut Scratch) -> Outcome {
+    needs!(scratch, supports_merge);
+    let mut project = Project::new(scratch)?;
+    let kind = "kind INCREMENTAL_BY_UNIQUE_KEY (unique_key item, \
+        when_matched (WHEN MATCHED THEN UPDATE SET target.amount = target.amount + source.amount))";
+    project.model("sums", kind, &format!("SELECT item, amount {IN_RANGE}"))?;
+    project.plan()?;
+    project.run_next_day()?;
+    holds(&mut project, "sums", "*", &["NULL|70", "jam|30", "tea|50"])
+}
+
+fn history(scratch: &mut Scratch) -> Outcome {
+    let mut project = Project::new(scratch)?;
+    let time = project.scratch.dialect.types.timestamp.clone();
+    let options = format!("unique_key item, invalidate_hard_deletes true, time_data_type {time}");
+    let query = format!("SELECT item, amount, CAST(sold_on AS {time}) AS updated_at {IN_RANGE}");
+    project.model("by_time", &format!("kind SCD_TYPE_2_BY_TIME ({options})"), &query)?;
+    project.model("by_column", &format!("kind SCD_TYPE_2_BY_COLUMN ({options}, columns (amount))"), &query)?;
+    project.plan()?;
+    project.update_sales("amount = 20 WHERE id = 5")?;
+    project.run_next_day()?;
+    let list = "item, amount, CASE WHEN valid_to IS NULL THEN 'open' ELSE 'closed' END AS state";
+    let [same_amount, rest @ ..] = ["NULL|20|closed", "NULL|20|open", "jam|30|closed", "tea|10|closed", "tea|40|open"];
+    holds(&mut project, "by_column", list, &rest)?;
+    holds(&mut project, "by_time", list, &[&[same_amount], &rest[..]].concat())
+}
+
+fn failed_audit(scratch: &mut Scratch) -> Outcome {
+    let mut project = Project::new(scratch)?;
+    project.write("audits/paid.sql", "AUDIT (name paid);\nSELECT id FROM @this_model WHERE amount < 0")?;
+    let kind = "kind INCREMENTAL_BY_TIME_RANGE (time_column sold_on, lookback 1)";
+    let audits = "audits (paid, not_null(columns := (id)), unique_values(columns := (id)))";
+    project.model("orders", &format!("{kind}, {audits}"), &format!("SELECT id, amount, sold_on {IN_RANGE}"))?;
+    project.plan()?;
+    project.update_sales("amount = -3 WHERE id = 3")?;
+    fails_as(ErrorKind::Audit, "a run whose rows fail a blocking audit", project.run_next_day())?;
+    holds(&mut project, "orders", "id, amount", &["1|10", "2|20", "3|30"])?;
+    let physical = project.schemas[2].clone();
+    same("how many tables the failed run leaves", project.objects(&physical)?.len(), 1)?;
+
+    project.update_sales("amount = 3 WHERE id = 3")?;
+    project.run()?;
+    holds(&mut project, "orders", "id, amount", &["1|10", "2|20", "3|3", "4|40", "5|50"])
+}
+
+fn promotion(scratch: &mut Scratch) -> Outcome {
+    let mut project = shop(scratch)?;
+    project.plan()?;
+    // `totals` cannot see the new column, so dev reads it from prod's table.
+    project.model("orders", BY_DAY, &format!("SELECT id, item, amount, sold_on, id * 2 AS doubled {IN_RANGE}"))?;
+    project.model("report", "kind VIEW", "SELECT item, total FROM $shop.totals WHERE total > 10")?;
+    let built = project.plan_with(|options| options.environment = Some("dev".into()))?;
+    same("what dev builds", models(&built), ["orders", "report"])?;
+    let dev = project.schemas[1].clone();
+    same("dev's report", project.rows_in(&dev, "report", "*")?, ["NULL|20", "jam|30"])?;
+    holds(&mut project, "report", "*", &["NULL|20", "jam|30", "tea|10"])?;
+
+    same("what the promotion computes", project.plan()?, [])?;
+    holds(&mut project, "report", "*", &["NULL|20", "jam|30"])?;
+    holds(&mut project, "orders", "doubled", &["2", "4", "6"])?;
+    project.run_next_day()?;
+    holds(&mut project, "report", "*", &["NULL|70", "jam|30", "tea|50"])
+}
+
+fn forward_only_column(scratch: &mut Scratch) -> Outcome {
+    let mut project = Project::new(scratch)?;
+    let kind = "kind INCREMENTAL_BY_TIME_RANGE (time_column sold_on, forward_only true)";
+    project.model("orders", kind, &format!("SELECT id, sold_on {IN_RANGE}"))?;
+    project.model("everything", "kind VIEW", "SELECT * FROM $shop.orders")?;
+    project.plan()?;
+    project.model("orders", kind, &format!("SELECT id, sold_on, amount {IN_RANGE}"))?;
+    project.plan_with(|options| {
+        (options.environment, options.start) = (Some("dev".into()), Some("2024-01-02".into()));
+        options.enable_preview = true;
+    })?;
+    let dev = project.schemas[1].clone();
+    let preview = project.rows_in(&dev, "everything", "id, amount")?;
+    ensure(preview.contains(&"3|30".into()), format_args!("the preview lacks its day: {preview:?}"))?;
+    holds(&mut project, "everything", "*", &["1|2024-01-01", "2|2024-01-01", "3|2024-01-02"])?;
+
+    project.plan()?;
+    holds(&mut project, "everything", "id, amount", &["1|NULL", "2|NULL", "3|NULL"])?;
+    project.run_next_day()?;
+    holds(&mut project, "everything", "id, amount", &["1|NULL", "2|NULL", "3|NULL", "4|40", "5|50"])
+}
+
+fn restatement(scratch: &mut Scratch) -> Outcome {
+    let mut project = shop(scratch)?;
+    project.plan()?;
+    project.update_sales("amount = amount + 1 WHERE id > 0")?;
+    let orders = format!("{}.orders", project.schemas[0].name());
+    project.plan_with(|options| (options.restate, options.start) = (vec![orders], Some("2024-01-02".into())))?;
+    holds(&mut project, "report", "*", &["NULL|20", "jam|31", "tea|10"])
+}
+
+fn janitor_and_destroy(scratch: &mut Scratch) -> Outcome {
+    let mut project = shop(scratch)?;
+    project.plan()?;
+    project.model("totals", "kind FULL", "SELECT item, MAX(id) AS total FROM $shop.orders GROUP BY item")?;
+    project.plan_with(|options| options.environment = Some("dev".into()))?;
+    same("the tables of `totals`", project.physical("totals")?.len(), 2)?;
+
+    let mut everything = JanitorOptions::default();
+    everything.ignore_ttl = true;
+    project.command(|workspace, observer| workspace.invalidate("dev", observer))?;
+    project.command(|workspace, observer| workspace.janitor(&everything, observer))?;
+    let schemas = project.schemas.clone();
+    same("dev's schema after the janitor", project.scratch.session()?.schemas(&schemas[1..2])?, [])?;
+    same("the tables of `totals` after the janitor", project.physical("totals")?.len(), 1)?;
+    holds(&mut project, "report", "*", &["NULL|20", "jam|30", "tea|10"])?;
+
+    project.command(|workspace, observer| workspace.destroy(observer))?;
+    for schema in &schemas {
+        same(&format!("what `destroy` leaves in {schema}"), project.objects(schema)?, [])?;
+    }
+    same("the rows of the source", project.scratch.contents(&project.sales)?.rows.len(), 6)
+}
