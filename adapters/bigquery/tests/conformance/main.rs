@@ -41,7 +41,8 @@ fn main() -> Result<ExitCode> {
         std::env::var("SQLWEIR_TEST_BIGQUERY").ok().and_then(|text| text.parse().ok()).unwrap_or_default();
     let emulator = keys["api_endpoint"].as_str().and_then(|url| url.strip_prefix("http://127.0.0.1:")?.parse().ok());
     let mut linked = suite(Arc::new(BigQuery), "linked", emulator);
-    if let Some(relay) = emulator.map(runs::relay) {
+    let relay = emulator.map(runs::relay).map(Arc::new);
+    if let Some(relay) = &relay {
         keys["api_endpoint"] = relay.origin().into();
         linked = runs::add(linked.keys(keys), relay);
     }

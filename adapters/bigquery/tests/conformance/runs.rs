@@ -22,9 +22,8 @@ pub(crate) fn relay(port: u16) -> Server {
     })
 }
 
-pub(crate) fn add(suite: Suite, relay: Server) -> Suite {
-    let relay = Arc::new(relay);
-    let for_counting = relay.clone();
+pub(crate) fn add(suite: Suite, relay: &Arc<Server>) -> Suite {
+    let (relay, for_counting) = (relay.clone(), relay.clone());
     let idle_plans = move |project: &mut Project| {
         let [small, large] = project.cost_of_idle_plans(6, || for_counting.requests("").len())?;
         assert!(small == large && large <= 8, "{small} and {large} requests");

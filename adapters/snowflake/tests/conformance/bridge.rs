@@ -19,8 +19,8 @@ pub(crate) fn start(port: u16) -> Server {
         let mut request = request.clone();
         if let Some(sql) = request.body["sqlText"].as_str() {
             let sql = respell(sql);
-            if sql.starts_with("CREATE SCHEMA") && sql.contains(SECOND_DATABASE) {
-                request.body["sqlText"] = format!("CREATE DATABASE IF NOT EXISTS {SECOND_DATABASE}").into();
+            for first in preparation(&sql) {
+                request.body["sqlText"] = first.into();
                 emulator.send(&request);
             }
             request.body["sqlText"] = sql.into();
@@ -40,6 +40,16 @@ pub(crate) fn start(port: u16) -> Server {
     })
 }
 
+/// What it needs to be told before a statement.
+fn preparation(sql: &str) -> Vec<String> {
+    if sql.starts_with("CREATE SCHEMA") && sql.contains(SECOND_DATABASE) {
+        return vec![format!("CREATE DATABASE IF NOT EXISTS {SECOND_DATABASE}")];
+    }
+    // It merges through a table in the current schema, which it cannot create in a transaction.
+    let schema = sql.strip_prefix("MERGE INTO ").and_then(|rest| rest.split_once(" AS target")?.0.rsplit_once('.'));
+    schema.map_or_else(Vec::new, |(schema, _)| vec!["COMMIT".into(), format!("USE SCHEMA {schema}")])
+}
+
 fn respell(sql: &str) -> String {
     if sql.starts_with("SHOW ") && !sql.starts_with("SHOW OBJECTS") {
         return "SELECT 1 WHERE FALSE".into();
@@ -51,7 +61,8 @@ fn respell(sql: &str) -> String {
         let views = tables.replacen("INFORMATION_SCHEMA.TABLES", "INFORMATION_SCHEMA.VIEWS", 1);
         return format!("{sql} UNION SELECT TABLE_SCHEMA, TABLE_NAME, 'VIEW' FROM {views}");
     }
-    sql.into()
+    // It makes a plain view of a materialized one, and cannot drop that by the name it was given.
+    sql.replacen("DROP MATERIALIZED VIEW", "DROP VIEW", 1)
 }
 
 /// It sends a NULL timestamp as a struct of NULLs whose fields may not be NULL, which is not valid Arrow.
