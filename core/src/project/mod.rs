@@ -24,7 +24,7 @@ pub(crate) mod select;
 mod sql_model;
 mod storage;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 pub(crate) mod text;
 mod value;
 pub(crate) mod yaml;

@@ -1,6 +1,8 @@
 //! Snapshots, the environments that hold them, and the table that each one reads and writes.
 
 pub(crate) mod fingerprint;
+#[cfg(test)]
+mod golden;
 mod layout;
 mod naming;
 mod tokens;

@@ -72,9 +72,15 @@ fn describe(problem: &crate::Error) -> String {
     format!("{}: {} | {}", problem.location().unwrap(), problem.message(), problem.hint().unwrap_or_default())
 }
 
+/// The models of a project that has these files.
+#[track_caller]
+pub(crate) fn load(files: &[(&str, &str)]) -> Vec<Arc<Model>> {
+    Folder::new(files).models()
+}
+
 #[track_caller]
 fn model(text: &str) -> Arc<Model> {
-    Folder::new(&[("models/m.sql", text)]).models().remove(0)
+    load(&[("models/m.sql", text)]).remove(0)
 }
 
 fn shown<'a>(names: impl IntoIterator<Item = &'a ObjectName>) -> String {
