@@ -78,7 +78,9 @@ impl Describer<'_> {
             },
         };
         lock(&self.doubted).extend(answer.is_none().then(|| node.name().clone()));
-        let declared = Some(&node.model.columns).filter(|declared| !declared.is_empty() && answer.is_none());
+        // A model that reads itself needs its table before its query can run, and so always says what its columns are.
+        let declared = if node.model.reads_itself { self.own_columns(node)? } else { node.model.columns.clone() };
+        let declared = Some(&declared).filter(|declared| !declared.is_empty() && answer.is_none());
         let answer =
             declared.map(|declared| ask(Some(&render::without_rows(declared, dialect)))).transpose()?.or(answer);
         if answer.is_none() && node.is_forward_only() && !node.is_transparent() {
@@ -96,7 +98,10 @@ impl Describer<'_> {
                 false => new,
             };
         }
-        let is_reliable = !self.has_statements[index] || node.is_forward_only() || node.model.query.is_none();
+        let is_reliable = !self.has_statements[index]
+            || node.is_forward_only()
+            || node.model.query.is_none()
+            || node.model.reads_itself;
         lock(&self.found).extend(answer.filter(|_| is_reliable).map(|answer| (node.name().clone(), answer)));
         Ok(())
     }

@@ -77,13 +77,14 @@ fn unsupported(engine: &Engine, node: &Node) -> Result<Vec<String>> {
     Ok(sentences)
 }
 
-/// The models whose new tables will lack intervals that the tables they replace have.
+/// The models whose new tables will lack intervals that the tables they replace have. A preview is meant to.
 pub(crate) fn gaps(stages: &Stages, state: &State, base: Option<&Environment>) -> Vec<Error> {
     let before = snapshot::by_name(base);
     let gaps = stages.layout.nodes.iter().enumerate().filter_map(|(index, node)| {
         let old = state.tables.get(&before.get(node.name())?.version)?;
         let new = stages
             .table(node)
+            .filter(|new| new.preview.is_none())
             .filter(|new| new.id != old.id && new.history != History::Fixed && !node.is_transparent())?;
         let computed = stages.phases().into_iter().filter_map(|phase| phase.tasks.get(&index));
         let held = computed.fold(new.built.ledger.clone(), |held, task| held.union(&task.ranges));

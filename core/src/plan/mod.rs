@@ -1,20 +1,25 @@
 //! Works out what it takes to make an environment match the project. Planning reads and never writes.
 //!
-//! `compare` finds what each change reaches, `versions` gives each model its table, `intent` settles the rest,
-//! `describe` and `guard` put questions to the warehouse, and `report` words the result.
+//! `compare` finds what each change reaches, `versions` gives each model its table, and `intent` settles the rest
+//! with `history`, `marks`, `views` and `limits`. Then `describe` and `guard` put questions to the warehouse, and
+//! `report` words the result.
 
 mod compare;
 pub(crate) mod describe;
 mod diff;
 pub(crate) mod explain;
 pub(crate) mod guard;
+mod history;
 pub(crate) mod intent;
+mod limits;
+mod marks;
 mod options;
 pub(crate) mod origin;
 mod references;
 pub(crate) mod report;
 pub(crate) mod saved;
 mod versions;
+mod views;
 
 use serde::{Deserialize, Serialize};
 

@@ -17,7 +17,6 @@ pub(super) fn changes(
     definitions: &Definitions,
 ) -> Vec<Change> {
     let before = crate::snapshot::by_name(base);
-    let is_restating = !intent.environment.restated.is_empty() && intent.header.is_some();
     let changed = layout.nodes.iter().filter_map(|node| {
         let (new, impact) = (&node.snapshot, versions.shown().impact(node.name()));
         let old = before.get(node.name()).copied();
@@ -28,7 +27,7 @@ pub(super) fn changes(
                 ChangeKind::Indirect
             }
             Some(old) if old.definition != new.definition => ChangeKind::Metadata,
-            Some(_) if is_restating && node.model.kind.is_stored() && intent.clears.contains_key(node.name()) => {
+            Some(_) if node.placement.writable().is_some() && intent.clears.contains_key(node.name()) => {
                 ChangeKind::Restated
             }
             Some(_) => return None,

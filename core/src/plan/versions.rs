@@ -152,6 +152,9 @@ impl<'a> Versions<'a> {
             .as_ref()
             .filter(|_| !(self.options.forward_only && is_forward))
             .and_then(|base| base.equivalent(new));
+        // Whether prod's table will do is for the comparison with prod to say, as it will when this is promoted.
+        let in_prod = self.prod.snapshot(&new.name).map(|old| (old.version, old.revision));
+        let in_base = in_base.filter(|same| Some((same.version, same.revision)) != in_prod);
         if let Some(same) = self.prod.equivalent(new).or(in_base) {
             return (same.version, same.revision);
         }

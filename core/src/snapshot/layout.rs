@@ -89,6 +89,11 @@ impl Node {
         self.placement.table().is_some_and(|table| self.prod.as_ref().is_some_and(|prod| prod.version == table))
     }
 
+    /// Whether it is prod's table, seen from another environment, which writes it only as prod's own run would.
+    pub(crate) fn is_borrowed(&self, layout: &Layout) -> bool {
+        !layout.is_prod() && self.is_live()
+    }
+
     /// Whether it keeps prod's table and gives it another definition.
     pub(crate) fn is_forward_only(&self) -> bool {
         let differs =

@@ -30,6 +30,12 @@ pub(crate) struct Limits {
     pub(crate) scheduled_audits: bool,
 }
 
+impl Limits {
+    pub(crate) fn selects(&self, model: &ObjectName) -> bool {
+        self.only.as_ref().is_none_or(|only| only.contains_key(model))
+    }
+}
+
 /// Answers questions about time for one command, and remembers the answers, since most models share a cron.
 pub(crate) struct Calendar<'a> {
     limits: &'a Limits,
@@ -53,7 +59,7 @@ impl<'a> Calendar<'a> {
     }
 
     /// Where the table's history starts.
-    fn first(node: &Node, table: &Table) -> Timestamp {
+    pub(super) fn first(node: &Node, table: &Table) -> Timestamp {
         let start = table.window_start().map_or(node.snapshot.start, |from| from.max(node.snapshot.start));
         let start = node.model.schedule.unit.floor(start);
         match (table.history, table.built.ledger.hull()) {

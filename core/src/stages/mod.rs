@@ -3,14 +3,20 @@
 //! Work comes in three stages. *Before* the switch only tables that prod does not read are written. The *switch* is
 //! the commit point. *After* it come the writes to tables that prod was already reading.
 
+mod audits;
 pub(crate) mod catalog;
 pub(crate) mod clear;
 pub(crate) mod dependents;
+mod gaps;
 pub(crate) mod migration;
 mod missing;
 mod prepare;
+mod preview;
 mod schedule;
 pub(crate) mod switch;
+mod task;
+#[cfg(test)]
+mod tests;
 pub(crate) mod view_strategy;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,7 +27,7 @@ use catalog::Catalog;
 use clear::Clears;
 use migration::{Migration, Permits};
 pub(crate) use missing::{Calendar, Limits};
-pub(crate) use schedule::{Phase, Task};
+pub(crate) use task::{Phase, Task};
 
 use crate::adapter::{Capabilities, Column};
 use crate::digest::Digest;
@@ -52,6 +58,12 @@ pub(crate) struct Intent {
     /// What the warehouse said each changed model's query returns.
     pub(crate) columns: BTreeMap<ObjectName, Vec<Column>>,
     pub(crate) clears: Clears,
+    /// The clears that also apply to tables which neither the environment nor prod uses.
+    #[serde(default)]
+    pub(crate) clears_elsewhere: Clears,
+    /// Models whose tables gain history before their first interval, which `clears` allows for.
+    #[serde(default)]
+    pub(crate) starts_earlier: BTreeSet<ObjectName>,
     pub(crate) effective_from: Option<Timestamp>,
     pub(crate) judgements: BTreeMap<ObjectName, Judgement>,
     /// Models that are new to the environment or differ in it, whose audits may not have seen their rows.
@@ -76,6 +88,8 @@ impl Intent {
             limits,
             columns: BTreeMap::new(),
             clears: Clears::new(),
+            clears_elsewhere: Clears::new(),
+            starts_earlier: BTreeSet::new(),
             effective_from: None,
             judgements: BTreeMap::new(),
             changed: BTreeSet::new(),
@@ -107,6 +121,7 @@ pub(crate) enum Edit {
         basis: Digest,
         protected: bool,
     },
+    StartEarlier(Timestamp),
     /// The environment stops using it, which starts its TTL.
     Release,
     AutoRestated,
@@ -128,6 +143,7 @@ impl Edit {
                 table.add_basis(*basis);
                 (table.protected, table.used_at) = (*protected, now);
             }
+            Self::StartEarlier(start) => table.start = Some(*start),
             Self::Release => table.used_at = now,
             Self::AutoRestated => table.restated_at = now,
         }

@@ -9,10 +9,9 @@ use super::{Calendar, Edit, Intent, Target, view_strategy};
 use crate::adapter::ObjectKind;
 use crate::digest::Digest;
 use crate::project::model::Kind;
-use crate::snapshot::{Layout, Node, Placement, PreviewReason, by_name};
-use crate::state::{Built, ForwardOnly, History, Preview, State, Status, Table, Tables};
-use crate::time::DAY;
-use crate::{Error, RangeSet, Result, TimeRange, Timestamp};
+use crate::snapshot::{Layout, Node, Placement};
+use crate::state::{Built, History, State, Table, Tables};
+use crate::{Error, Result, TimeRange, Timestamp};
 
 pub(super) struct Prepared {
     pub(super) tables: Tables,
@@ -22,13 +21,13 @@ pub(super) struct Prepared {
     pub(super) warnings: Vec<Error>,
 }
 
-struct Preparer<'a, 'c> {
-    intent: &'a Intent,
-    layout: &'a Layout,
+pub(super) struct Preparer<'a, 'c> {
+    pub(super) intent: &'a Intent,
+    pub(super) layout: &'a Layout,
     catalog: Option<&'a Catalog>,
-    target: Target<'a>,
-    calendar: &'a mut Calendar<'c>,
-    out: Prepared,
+    pub(super) target: Target<'a>,
+    pub(super) calendar: &'a mut Calendar<'c>,
+    pub(super) out: Prepared,
 }
 
 pub(super) fn prepare(
@@ -56,12 +55,13 @@ pub(super) fn prepare(
     }
     Error::check(refusals)?;
     preparer.clear(state);
-    preparer.hand_over(state);
+    layout.nodes.iter().for_each(|node| preparer.take_up(node));
+    preparer.release(state);
     Ok(preparer.out)
 }
 
 impl Preparer<'_, '_> {
-    fn is_there(&self, table: &Table) -> bool {
+    pub(super) fn is_there(&self, table: &Table) -> bool {
         table.exists() && self.catalog.is_none_or(|catalog| catalog.kind(&table.name).is_some())
     }
 
@@ -86,7 +86,7 @@ impl Preparer<'_, '_> {
         Ok(())
     }
 
-    fn register(&mut self, mut table: Table) {
+    pub(super) fn register(&mut self, mut table: Table) {
         if self.out.registered.insert(table.id) {
             table.sequence += 1;
         }
@@ -122,6 +122,7 @@ impl Preparer<'_, '_> {
             },
             history: History::of(model),
             unit: model.schedule.unit,
+            start: Some(node.snapshot.start),
             sources: sources.into_iter().collect(),
             revision: node.snapshot.revision,
             past_revisions: Vec::new(),
@@ -136,81 +137,6 @@ impl Preparer<'_, '_> {
                 ..Built::default()
             },
         }
-    }
-
-    fn start_preview(
-        &mut self,
-        node: &Node,
-        reason: PreviewReason,
-        inherited_window: Option<Timestamp>,
-        table: &mut Table,
-    ) -> Result<()> {
-        let is_revised = matches!(reason, PreviewReason::ForwardOnly | PreviewReason::Superseded);
-        let until = self.calendar.until(node, false)?;
-        let window = match self.calendar.window_start(node, until) {
-            None if is_revised && node.model.kind.is_incremental() => Some(self.default_window(node, until)),
-            window => window,
-        };
-        let is_copied = match table.history {
-            History::Whole => false,
-            History::Fixed => true,
-            _ => reason.rewrites_history() || (is_revised && self.target.capabilities.supports_cloning),
-        };
-        let source = self.out.tables.get(&node.snapshot.version).filter(|source| {
-            is_copied
-                && self.is_there(source)
-                && source.built.status == Status::Filled
-                && source.kind == ObjectKind::Table
-        });
-        let mut from = window.max(inherited_window);
-        if let Some(source) = source {
-            table.built = Built { status: Status::Planned, grants: BTreeSet::new(), ..source.built.clone() };
-            if let Some(start) = from.take().filter(|_| is_revised) {
-                table.forget(&TimeRange::new(start, Timestamp::MAX).into());
-            }
-            self.out.copies.insert(table.id, source.id);
-        }
-        let forward_only = node.prod.as_ref().filter(|_| node.is_forward_only()).map(|prod| ForwardOnly {
-            data: node.snapshot.data,
-            over: prod.revision,
-            effective_from: self.intent.effective_from,
-        });
-        let (environment, version) = (self.layout.environment.clone(), node.snapshot.version);
-        table.preview = Some(Preview { environment, version, from, forward_only });
-        Ok(())
-    }
-
-    /// Without `--start`, a forward-only change is previewed on its last day, or its last interval if that is longer.
-    fn default_window(&self, node: &Node, until: Timestamp) -> Timestamp {
-        let unit = node.model.schedule.unit;
-        match self.intent.effective_from {
-            _ if self.intent.limits.no_preview => until,
-            Some(from) => unit.floor(from),
-            None => unit.floor(until.plus(-DAY)).min(unit.shift(until, -1)),
-        }
-    }
-
-    /// A later plan can ask a preview for more history, or give it an effective date.
-    fn widen_window(&mut self, node: &Node, mut table: Table) -> Result<()> {
-        let Some(mut preview) = table.preview.clone() else { return Ok(()) };
-        let until = self.calendar.until(node, false)?;
-        let start = self.calendar.window_start(node, until).or(self.intent.effective_from);
-        if let (Some(start), Some(from)) = (start, preview.from)
-            && start < from
-        {
-            preview.from = Some(start);
-            if node.model.depends_on_past() {
-                table.forget(&TimeRange::ALL.into());
-                table.built.start_over = true;
-            }
-        }
-        if let Some(change) = &mut preview.forward_only {
-            change.effective_from = self.intent.effective_from.or(change.effective_from);
-        }
-        if table.preview.as_ref() != Some(&preview) {
-            self.register(Table { preview: Some(preview), ..table });
-        }
-        Ok(())
     }
 
     /// Checks a forward-only change against prod's table, in dev too, and in prod has the switch make it.
@@ -228,21 +154,23 @@ impl Preparer<'_, '_> {
 
     /// Tables that prod reads forget their intervals at the switch; all others forget theirs at once.
     fn clear(&mut self, state: &State) {
-        let mut own = BTreeMap::new();
-        for node in &self.layout.nodes {
-            if let (Some(table), Some(clear)) = (node.placement.writable(), self.intent.clears.get(node.name())) {
-                own.insert(table.id(), clear.clone());
-            }
-        }
-        let live: HashSet<_> =
-            state.prod().iter().flat_map(|prod| &prod.snapshots).map(|found| found.version).collect();
-        if self.layout.is_prod() && !self.intent.clears.is_empty() {
-            let used: HashSet<_> = self.layout.nodes.iter().filter_map(|node| node.placement.table()).collect();
+        let Intent { clears, clears_elsewhere, .. } = self.intent;
+        let live = live_tables(state);
+        let own = self.layout.nodes.iter().filter(|node| !node.is_borrowed(self.layout));
+        let mut by_table: BTreeMap<_, _> =
+            own.filter_map(|node| Some((node.placement.writable()?.id(), clears.get(node.name())?.clone()))).collect();
+        if !clears_elsewhere.is_empty() {
+            let mut used: HashSet<_> = self.layout.nodes.iter().filter_map(|node| node.placement.table()).collect();
+            used.extend(live.iter().filter(|_| !self.layout.is_prod()));
             let others = self.out.tables.values().filter(|table| table.exists() && !used.contains(&table.id));
-            own.extend(clear::elsewhere(&self.intent.clears, others));
+            by_table.extend(clear::elsewhere(clears_elsewhere, others));
         }
-        for (id, Clear { ranges, start_over, .. }) in own {
-            let holds_any = |table: &&Table| ranges.intersect(&table.built.ledger) != RangeSet::default() || start_over;
+        for (id, Clear { ranges, start_over, .. }) in by_table {
+            let holds_any = |table: &&Table| {
+                let unfinished = table.built.partial_until.map(|time| TimeRange::new(table.unit.floor(time), time));
+                let held = table.built.ledger.union(&unfinished.into_iter().collect());
+                (start_over && table.exists()) || !ranges.intersect(&held).is_empty()
+            };
             let Some(mut table) = self.out.tables.get(&id).filter(holds_any).cloned() else { continue };
             let edit = Edit::Forget { ranges, start_over };
             if live.contains(&id) {
@@ -254,38 +182,33 @@ impl Preparer<'_, '_> {
         }
     }
 
-    /// Notes which tables the environment takes up and which it lets go.
-    fn hand_over(&mut self, state: &State) {
-        let mut released = by_name(state.environments.get(&self.layout.environment));
-        for node in &self.layout.nodes {
-            released.remove(node.name()).into_iter().filter(|old| old.version != node.snapshot.version).for_each(
-                |old| {
-                    self.out.edits.extend(self.releases(state, old.version));
-                },
-            );
-            let Placement::Owned(table) = node.placement else { continue };
-            let Some(table) = self.out.tables.get(&table.id()) else { continue };
-            let (basis, protected) = (node.snapshot.basis, node.model.policy.disable_restatement);
-            let is_ours = self.layout.is_prod() || !node.is_live();
-            if self.intent.header.is_some() && is_ours && (!table.has_basis(basis) || table.protected != protected) {
-                self.out.edits.push((table.id, Edit::Adopt { basis, protected }));
-            }
-            if self.intent.auto_restated.contains(node.name()) {
-                self.out.edits.push((table.id, Edit::AutoRestated));
-            }
-        }
-        let mut removed: Vec<_> = released.values().map(|old| old.version).collect();
-        removed.sort();
-        for version in removed {
-            self.out.edits.extend(self.releases(state, version));
-        }
+    /// Notes what the environment brings to the tables that it writes. Dev leaves prod's records as they are.
+    fn take_up(&mut self, node: &Node) {
+        let id = node.placement.writable().filter(|_| !node.is_borrowed(self.layout));
+        let Some(table) = id.and_then(|id| self.out.tables.get(&id.id())) else { return };
+        let (new, protected, is_planned) =
+            (&node.snapshot, node.model.policy.disable_restatement, self.intent.header.is_some());
+        let is_news = table.preview.is_none() && (!table.has_basis(new.basis) || table.protected != protected);
+        let edits = [
+            (is_planned && is_news).then_some(Edit::Adopt { basis: new.basis, protected }),
+            self.intent.starts_earlier.contains(node.name()).then_some(Edit::StartEarlier(new.start)),
+            self.intent.auto_restated.contains(node.name()).then_some(Edit::AutoRestated),
+        ];
+        self.out.edits.extend(edits.into_iter().flatten().map(|edit| (table.id, edit)));
     }
 
-    /// Dev does not touch the record of a table that prod still reads.
-    fn releases(&self, state: &State, version: Digest) -> Option<(Digest, Edit)> {
-        let table = self.out.tables.get(&version)?;
-        let prod = self.layout.node(&table.model).and_then(|node| node.prod.as_ref());
-        let is_prods = prod.map_or(state.prod().is_some(), |prod| prod.version == version);
-        (self.layout.is_prod() || !is_prods).then_some((version, Edit::Release))
+    /// Starts the TTL of the tables that the environment lets go.
+    fn release(&mut self, state: &State) {
+        let prods = if self.layout.is_prod() { HashSet::new() } else { live_tables(state) };
+        let before = state.environments.get(&self.layout.environment).into_iter().flat_map(|old| &old.snapshots);
+        let left =
+            before.filter(|old| self.layout.node(&old.name).is_none_or(|new| new.snapshot.version != old.version));
+        let released = left.map(|old| old.version).filter(|id| self.out.tables.contains_key(id) && !prods.contains(id));
+        self.out.edits.extend(released.map(|id| (id, Edit::Release)));
     }
+}
+
+/// The tables that prod reads now.
+fn live_tables(state: &State) -> HashSet<Digest> {
+    state.prod().iter().flat_map(|prod| &prod.snapshots).map(|snapshot| snapshot.version).collect()
 }

@@ -73,6 +73,9 @@ pub(crate) struct Table {
     pub(crate) kind: ObjectKind,
     pub(crate) history: History,
     pub(crate) unit: Unit,
+    /// The earliest `start` that it has been planned with. Its readers have seen nothing before that.
+    #[serde(default)]
+    pub(crate) start: Option<Timestamp>,
     /// The tables that its model reads, through embedded models too. Restatements cascade along these.
     pub(crate) sources: Vec<ObjectName>,
     pub(crate) revision: Digest,

@@ -70,7 +70,12 @@ impl Workspace {
     /// How the project's files differ from an environment. It asks the warehouse for nothing but the state.
     pub fn diff(&self, environment: &str) -> Result<Vec<Change>> {
         let options = PlanOptions { environment: Some(environment.to_owned()), ..PlanOptions::default() };
-        self.draft(&options).map(|(draft, _)| draft.changes)
+        let (draft, state) = self.draft(&options)?;
+        if draft.changes.is_empty() {
+            // One that does not exist is compared with prod, but cannot be said to match.
+            state.environment(&draft.intent.environment.name)?;
+        }
+        Ok(draft.changes)
     }
 
     /// Carries out a plan, unless its environment or prod has changed since it was made.
@@ -95,10 +100,8 @@ impl Workspace {
         let is_alive = state.headers.get(name).is_some_and(|header| !header.has_expired(self.engine.now));
         match (state.environments.get(name).filter(|_| is_alive && !is_recreated), &options.create_from) {
             (Some(own), _) => Ok(Some(own)),
-            (None, Some(source)) if !source.eq_ignore_ascii_case(PROD) => {
-                state.environment(&snapshot::environment_name(source)?).map(Some)
-            }
-            (None, _) => Ok(state.prod()),
+            (None, Some(source)) => Ok(state.environments.get(&snapshot::environment_name(source)?).or(state.prod())),
+            (None, None) => Ok(state.prod()),
         }
     }
 
@@ -108,6 +111,8 @@ impl Workspace {
             &PlanOptions { forward_only: options.forward_only || engine.config.plan.forward_only, ..options.clone() };
         check(options, &name)?;
         let (start, end) = self.window(options.start.as_deref(), options.end.as_deref())?;
+        self.past_time("--start", options.start.as_deref())?;
+        self.past_time("--end", options.end.as_deref())?;
         let source = options.create_from.as_deref().map(snapshot::environment_name).transpose()?;
         let wanted: BTreeSet<_> = [PROD, &name].into_iter().chain(source.as_deref()).collect();
         let (wanted, dialect) = (Vec::from_iter(wanted), engine.names().dialect);
@@ -136,7 +141,7 @@ impl Workspace {
             user: &engine.user,
             start,
             end,
-            effective_from: self.effective_from(options)?,
+            effective_from: self.past_time("--effective-from", options.effective_from.as_deref())?,
             restate: self.restated(&options.restate, &plain)?,
             backfill_only: self.select(&options.backfill_only, &plain)?,
             permits: Permits {
@@ -147,6 +152,11 @@ impl Workspace {
         };
         let mut draft = intent::draft(&models, &definitions, &state, &request, engine.target())?;
         draft.warnings.extend(warning);
+        if let Some(source) = source.filter(|source| source != PROD && request.own().is_none()) {
+            draft
+                .warnings
+                .extend(state.environment(&source).err().map(|error| error.context("--create-from is ignored")));
+        }
         let is_forward_only =
             draft.intent.layout(&state).is_ok_and(|layout| layout.nodes.iter().any(|node| node.is_forward_only()));
         if options.effective_from.is_some() && !options.forward_only && !is_forward_only {
@@ -164,11 +174,12 @@ impl Workspace {
         Ok((draft, state))
     }
 
-    fn effective_from(&self, options: &PlanOptions) -> Result<Option<Timestamp>> {
-        let Some(text) = &options.effective_from else { return Ok(None) };
-        match Timestamp::parse(text, self.engine.now).map_err(|error| error.context("--effective-from"))? {
-            time if time > self.engine.now => Err(Error::usage("--effective-from is in the future")),
-            time => Ok(Some(time)),
+    /// Reads the value of an option that must not be in the future.
+    fn past_time(&self, option: &str, text: Option<&str>) -> Result<Option<Timestamp>> {
+        let now = self.engine.now;
+        match text.map(|text| Timestamp::parse(text, now).map_err(|error| error.context(option))).transpose()? {
+            Some(time) if time > now => Err(Error::usage(format!("{option} is in the future: it is now {now}"))),
+            time => Ok(time),
         }
     }
 

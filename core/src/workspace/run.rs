@@ -9,7 +9,7 @@ use super::{Workspace, models_of};
 use crate::execute::{self, Arrangement, Summary};
 use crate::janitor::{self, Janitor, Sweep};
 use crate::sessions::lock;
-use crate::snapshot::{Definitions, Layout, PROD};
+use crate::snapshot::{Definitions, Layout, Node, PROD};
 use crate::stages::{Calendar, Intent, Limits, clear};
 use crate::state::{History, State};
 use crate::{Error, ErrorKind, Event, ObjectName, Observer, RangeSet, Result, TimeRange, Timestamp};
@@ -88,8 +88,8 @@ impl Workspace {
         let intent = self.run_intent(&state, &name, &options, &mut Definitions::new())?;
         let (stages, mut calendar) =
             (Arrangement::from_state(engine, &intent, &state)?.stages, Calendar::new(&intent.limits));
-        let is_selected = |name: &ObjectName| intent.limits.only.as_ref().is_none_or(|only| only.contains_key(name));
-        let nodes = stages.layout.nodes.iter().filter(|node| node.model.kind.is_stored() && is_selected(node.name()));
+        let nodes =
+            stages.layout.nodes.iter().filter(|node| node.model.kind.is_stored() && intent.limits.selects(node.name()));
         let missing = nodes.map(|node| {
             let table = stages
                 .table(node)
@@ -124,19 +124,17 @@ impl Workspace {
         if !options.select.is_empty() {
             let (layout, selected) =
                 (intent.layout(state)?, self.select(&options.select, &models_of(environment, definitions)?)?);
-            let nodes = layout.nodes.iter().zip(layout.with_ancestors(|node| selected.contains(node.name())));
+            let is_selected = |node: &Node| selected.contains(node.name());
+            let nodes = layout.nodes.iter().zip(layout.with_ancestors(is_selected));
             let chosen =
-                nodes.filter(
-                    |(node, is_needed)| {
-                        if options.without_ancestors { selected.contains(node.name()) } else { *is_needed }
-                    },
-                );
+                nodes.filter(|(node, is_needed)| is_selected(node) || (*is_needed && !options.without_ancestors));
             intent.limits.only = Some(chosen.map(|(node, _)| (node.name().clone(), TimeRange::ALL.into())).collect());
         }
         if environment.is_prod() && definitions.values().any(|model| model.schedule.auto_restatement_cron.is_some()) {
             let layout = intent.layout(state)?;
             let due = auto_restatements(&layout, state, &intent.limits)?;
             (intent.clears, intent.auto_restated) = (clear::cascade(&layout, &due).0, due.into_keys().collect());
+            intent.clears_elsewhere.clone_from(&intent.clears);
         }
         Ok(intent)
     }
@@ -145,9 +143,7 @@ impl Workspace {
 /// The ranges of the models whose `auto_restatement_cron` has fired since they were last restated.
 fn auto_restatements(layout: &Layout, state: &State, limits: &Limits) -> Result<BTreeMap<ObjectName, RangeSet>> {
     let (mut calendar, mut due) = (Calendar::new(limits), BTreeMap::new());
-    for node in
-        layout.nodes.iter().filter(|node| limits.only.as_ref().is_none_or(|only| only.contains_key(node.name())))
-    {
+    for node in layout.nodes.iter().filter(|node| limits.selects(node.name())) {
         let (schedule, table) = (&node.model.schedule, state.tables.get(&node.snapshot.version));
         let (Some(cron), Some(table)) = (&schedule.auto_restatement_cron, table) else { continue };
         if calendar.last_run(cron, &node.model)? > table.restated_at {

@@ -1,0 +1,86 @@
+//! What a plan takes out of ledgers: for a restatement, for an earlier `start` and for `--effective-from`.
+
+use std::collections::BTreeMap;
+
+use super::intent::Request;
+use crate::project::model::Kind;
+use crate::snapshot::{Layout, Node, Placement};
+use crate::stages::Intent;
+use crate::stages::clear::{self, Clear, Clears};
+use crate::state::{Table, Tables};
+use crate::{Error, RangeSet, TimeRange, Timestamp};
+
+/// What `--restate-model` reaches, and a warning for each model at which it has to stop.
+pub(super) fn restatement(layout: &Layout, request: &Request<'_>) -> (Clears, Vec<Error>) {
+    let range = TimeRange::new(request.start.unwrap_or(Timestamp::MIN), request.end.unwrap_or(Timestamp::MAX));
+    let (clears, protected) =
+        clear::cascade(layout, &request.restate.iter().map(|name| (name.clone(), range.into())).collect());
+    let warnings = protected.iter().map(|name| {
+        Error::refused(format!("{name} is not restated, because it has `disable_restatement`"))
+            .with_hint("to restate it, set `disable_restatement false` in its kind and plan that first")
+    });
+    (clears, warnings.collect())
+}
+
+/// Gives the intent all that it clears, in its environment and in other versions.
+pub(super) fn clear(intent: &mut Intent, layout: &Layout, tables: &Tables, restated: &Clears) {
+    let extended = layout.nodes.iter().filter(|node| added_history(node, layout, tables).is_some());
+    intent.starts_earlier = extended.map(|node| node.name().clone()).collect();
+    intent.clears = earlier_starts(layout, |node| added_history(node, layout, tables));
+    let tails = intent.effective_from.filter(|_| layout.is_prod()).map(|from| tails(layout, from));
+    for (name, clear) in tails.iter().flatten().chain(restated) {
+        intent.clears.entry(name.clone()).or_default().merge(clear);
+    }
+    // Other versions may have been computed from a table that dev owns, but never from its previews.
+    let is_shared = |node: &Node| matches!(node.placement, Placement::Owned(table) if tables.get(&table.id()).is_some_and(Table::exists));
+    intent.clears_elsewhere = match layout.is_prod() {
+        true => intent.clears.clone(),
+        false => earlier_starts(layout, |node| added_history(node, layout, tables).filter(|_| is_shared(node))),
+    };
+}
+
+/// The range between a model's `start` and the later one that its table, or else prod's, has been filled from.
+fn added_history(node: &Node, layout: &Layout, tables: &Tables) -> Option<TimeRange> {
+    let own = node.placement.writable().filter(|_| node.model.kind.is_incremental() && !node.is_borrowed(layout))?;
+    let existing =
+        [own.id(), node.snapshot.version].into_iter().find_map(|id| tables.get(&id).filter(|table| table.exists()));
+    let until = existing.map_or(node.prod.as_ref().map(|prod| prod.start), |table| table.start)?;
+    Some(TimeRange::new(node.snapshot.start, until)).filter(|range| !range.is_empty())
+}
+
+/// Descendants computed the added history from nothing, so they compute it again.
+fn earlier_starts(layout: &Layout, added: impl Fn(&Node) -> Option<TimeRange>) -> Clears {
+    let added: Vec<_> = layout.nodes.iter().map(added).collect();
+    let mut changes = BTreeMap::new();
+    for (node, own) in layout.nodes.iter().zip(&added) {
+        // `disable_restatement` does not keep a model from gaining history, so its readers are named too.
+        let ranges: RangeSet = node.parents.iter().filter_map(|&parent| added[parent]).chain(*own).collect();
+        changes.extend((!ranges.is_empty()).then(|| (node.name().clone(), ranges)));
+    }
+    let (mut clears, _) = clear::cascade(layout, &changes);
+    // History that cannot be computed again is not given up for the sake of a few earlier days.
+    let keeps_history = |node: &Node| node.model.policy.forward_only || node.model.policy.disable_restatement;
+    clears.retain(|name, clear| !(clear.start_over && layout.node(name).is_some_and(keeps_history)));
+    clears
+}
+
+/// What forward-only changes compute again from their effective date.
+fn tails(layout: &Layout, from: Timestamp) -> Clears {
+    let tail = RangeSet::from(TimeRange::new(from, Timestamp::MAX));
+    let revised = layout.nodes.iter().filter(|node| node.is_forward_only());
+    let (reached, _) = clear::cascade(layout, &revised.map(|node| (node.name().clone(), tail.clone())).collect());
+    let clears = layout.nodes.iter().filter_map(|node| {
+        let clear = match node.model.kind {
+            _ if !node.is_live() => reached.get(node.name())?.clone(),
+            _ if !node.is_forward_only() => return None,
+            // Running these again would add their rows twice.
+            Kind::Unmanaged { .. } | Kind::Scd2(_) => return None,
+            _ if node.model.kind.is_incremental() => {
+                Clear::partial(&tail.map(|range| node.model.schedule.unit.widen(range)))
+            }
+            _ => reached.get(node.name())?.clone(),
+        };
+        Some((node.name().clone(), clear))
+    });
+    clears.collect()
+}
