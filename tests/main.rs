@@ -7,4 +7,6 @@
 #[macro_use]
 mod support;
 
+mod environments;
 mod everyday;
+mod simulation;
