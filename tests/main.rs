@@ -9,4 +9,6 @@ mod support;
 
 mod environments;
 mod everyday;
+mod lineage;
 mod simulation;
+mod table_diff;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand};
 
-use crate::commands::{apply, audit, clean, history, init, inspect, plan, run};
+use crate::commands::{apply, audit, clean, history, init, inspect, lineage, plan, run, table_diff};
 use crate::output::Format;
 
 /// Plans, builds and promotes SQL models. It reads SQLMesh projects as they are.
@@ -75,6 +75,10 @@ pub(crate) enum Command {
     Evaluate(inspect::Evaluate),
     /// Run a SQL statement on the warehouse and print its rows
     Fetchdf(inspect::Fetchdf),
+    /// Compare the schemas and rows of two environments or two tables
+    TableDiff(Box<table_diff::TableDiff>),
+    /// Show what a model or a column is computed from, or goes into
+    Lineage(lineage::Lineage),
     /// Show the intervals that an environment lacks
     CheckIntervals(run::CheckIntervals),
     /// Print the name of the physical table behind a model

@@ -90,12 +90,7 @@ impl Console {
     }
 
     pub(crate) fn table(&self, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
-        let mut table = comfy_table::Table::new();
-        table.load_style(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
-        for column in table.column_iter_mut() {
-            column.set_padding((0, 2));
-        }
-        self.print_raw(table.trim_fmt());
+        self.print_raw(aligned(header, rows));
     }
 
     pub(crate) fn rows(&self, result: Rows) {
@@ -201,6 +196,16 @@ impl Observer for Console {
             _ => {}
         }
     }
+}
+
+/// Cells in columns, under a header.
+pub(crate) fn aligned(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt()
 }
 
 /// Like `1 model` or `2 models`.

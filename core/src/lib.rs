@@ -13,6 +13,7 @@ mod event;
 mod execute;
 mod graph;
 mod janitor;
+mod lineage;
 mod macros;
 mod name;
 mod plan;
@@ -25,6 +26,7 @@ mod source;
 mod sql;
 mod stages;
 mod state;
+mod table_diff;
 #[cfg(test)]
 mod testing;
 mod time;
@@ -34,9 +36,14 @@ pub use engine::OpenAdapter;
 pub use error::{Error, ErrorKind, Location, Result};
 pub use event::{Action, Event, Observer, Wait};
 pub use execute::Summary;
+pub use lineage::{Direction, Graph, GraphColumn, GraphNode, Lineage, LineageNode};
 pub use name::{ObjectName, SchemaName};
 pub use plan::{Backfill, Category, Change, ChangeKind, Plan, PlanOptions, Step, Work};
 pub use sessions::Interrupt;
+pub use table_diff::{
+    ChangedValue, ColumnDiff, DiffSample, DiffSide, Retyped, RowCounts, RowDiff, SchemaDiff, TableDiff,
+    TableDiffOptions, TableDiffs,
+};
 pub use time::{RangeSet, TimeRange, Timestamp};
 pub use workspace::{
     AuditOptions, AuditResult, EnvironmentSummary, Info, JanitorOptions, Missing, Options, RenderOptions, RunOptions,

@@ -6,9 +6,11 @@ pub(crate) mod clean;
 pub(crate) mod history;
 pub(crate) mod init;
 pub(crate) mod inspect;
+pub(crate) mod lineage;
 pub(crate) mod plan;
 mod review;
 pub(crate) mod run;
+pub(crate) mod table_diff;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -34,7 +36,6 @@ const UNSUPPORTED: &[&str] = &[
     "rewrite",
     "rollback",
     "state",
-    "table_diff",
     "test",
     "ui",
 ];
@@ -72,6 +73,8 @@ pub(crate) fn dispatch(name: &str, Arguments { command, global }: Arguments, con
         Command::Render(command) => done(command.run(context)),
         Command::Evaluate(command) => done(command.run(context)),
         Command::Fetchdf(command) => done(command.run(context)),
+        Command::TableDiff(command) => done(command.run(context)),
+        Command::Lineage(command) => done(command.run(context)),
         Command::CheckIntervals(command) => done(command.run(context)),
         Command::TableName(command) => done(command.run(context)),
         Command::Environments => done(inspect::environments(context)),

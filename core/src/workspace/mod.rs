@@ -4,9 +4,11 @@ mod audit;
 mod clean;
 mod history;
 mod inspect;
+mod lineage;
 mod plan;
 mod run;
 mod saved;
+mod table_diff;
 mod undo;
 
 use std::collections::{BTreeMap, BTreeSet};

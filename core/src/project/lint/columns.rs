@@ -17,13 +17,19 @@ enum Columns {
     Unknown,
 }
 
-pub(super) struct Catalog(HashMap<ObjectName, Columns>);
+pub(crate) struct Catalog(HashMap<ObjectName, Columns>);
 
 impl Catalog {
-    pub(super) fn new(project: &Project, names: Names<'_>) -> Self {
+    pub(crate) fn new(project: &Project, names: Names<'_>) -> Self {
         let mut catalog = Self(HashMap::new());
         for model in &project.models {
-            let columns = catalog.find(model, names);
+            let mut columns = catalog.find(model, names);
+            if let Columns::Known(known) = &mut columns {
+                for added in crate::columns::managed(model) {
+                    known.retain(|name| !names.dialect.same_column(name, &added.name));
+                    known.push(added.name);
+                }
+            }
             catalog.0.insert(model.name.clone(), columns);
         }
         catalog
@@ -50,7 +56,7 @@ impl Catalog {
         }
     }
 
-    pub(super) fn columns(&self, table: &ObjectName) -> Option<Vec<String>> {
+    pub(crate) fn columns(&self, table: &ObjectName) -> Option<Vec<String>> {
         if let Some(Columns::Known(columns)) = self.0.get(table) { Some(columns.clone()) } else { None }
     }
 
@@ -70,7 +76,7 @@ impl Catalog {
     }
 }
 
-pub(super) fn expand(model: &Model, names: Names<'_>) -> Option<Expansion> {
+pub(crate) fn expand(model: &Model, names: Names<'_>) -> Option<Expansion> {
     let context = Context::loading(names, &model.macros);
     let context = Context { this_model: Some(&model.name), kind_name: Some(model.kind.name()), ..context };
     macros::expand(model.query.as_ref()?, &context).ok()

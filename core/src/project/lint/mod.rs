@@ -1,6 +1,6 @@
 //! The built-in lint rules. They need no warehouse.
 
-mod columns;
+pub(crate) mod columns;
 mod rules;
 
 use std::collections::BTreeSet;
