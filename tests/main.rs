@@ -7,6 +7,8 @@
 #[macro_use]
 mod support;
 
+#[cfg(unix)]
+mod dag;
 mod environments;
 mod everyday;
 mod lineage;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand};
 
-use crate::commands::{apply, audit, clean, history, init, inspect, lineage, plan, run, table_diff};
+use crate::commands::{apply, audit, clean, dag, history, init, inspect, lineage, plan, run, table_diff};
 use crate::output::Format;
 
 /// Plans, builds and promotes SQL models. It reads SQLMesh projects as they are.
@@ -79,6 +79,8 @@ pub(crate) enum Command {
     TableDiff(Box<table_diff::TableDiff>),
     /// Show what a model or a column is computed from, or goes into
     Lineage(lineage::Lineage),
+    /// Write the graph of models as an HTML page that works offline
+    Dag(dag::Dag),
     /// Show the intervals that an environment lacks
     CheckIntervals(run::CheckIntervals),
     /// Print the name of the physical table behind a model

@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod console;
+mod dag;
 mod diagnostic;
 mod drivers;
 mod output;

@@ -1,5 +1,7 @@
 //! A throw-away project with a warehouse of its own.
 
+#[cfg(unix)]
+pub(crate) mod browser;
 mod warehouse;
 
 use std::fs;

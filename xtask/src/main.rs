@@ -3,6 +3,7 @@
 
 mod engines;
 mod new_adapter;
+mod page;
 mod plugin;
 mod shell;
 mod slim;
@@ -22,6 +23,8 @@ enum Task {
     Plugin(plugin::Arguments),
     /// Check that each feature of the CLI compiles alone, that slim builds stay slim, and that one runs a plugin
     Slim(slim::Arguments),
+    /// Type-check and lint the script of the `dag` page, which needs Node.js
+    Page,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -30,5 +33,6 @@ fn main() -> anyhow::Result<()> {
         Task::NewAdapter(arguments) => new_adapter::run(&arguments),
         Task::Plugin(arguments) => plugin::run(&arguments),
         Task::Slim(arguments) => slim::run(&arguments),
+        Task::Page => page::run(),
     }
 }

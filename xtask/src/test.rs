@@ -32,6 +32,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let folders: BTreeSet<_> = plugins.iter().filter_map(|plugin| plugin.parent()).collect();
     let mut tests = shell::cargo(["test", "--no-fail-fast", &packages]);
     tests.env("SQLWEIR_TEST_PLUGINS", std::env::join_paths(folders)?);
+    // Naming the browser makes its tests fail without one, where they would be skipped.
+    tests.env("SQLWEIR_TEST_BROWSER", std::env::var_os("SQLWEIR_TEST_BROWSER").unwrap_or_else(|| "chromium".into()));
 
     let mut running = Vec::new();
     for engine in ENGINES.iter().filter(|engine| adapter.is_none_or(|name| engine.adapters.contains(&name))) {

@@ -3,6 +3,7 @@
 pub(crate) mod apply;
 pub(crate) mod audit;
 pub(crate) mod clean;
+pub(crate) mod dag;
 pub(crate) mod history;
 pub(crate) mod init;
 pub(crate) mod inspect;
@@ -27,18 +28,8 @@ use crate::drivers;
 use crate::output::Format;
 
 /// Commands that SQLMesh has and sqlweir does not.
-const UNSUPPORTED: &[&str] = &[
-    "create_external_models",
-    "create_test",
-    "dag",
-    "dlt_refresh",
-    "format",
-    "rewrite",
-    "rollback",
-    "state",
-    "test",
-    "ui",
-];
+const UNSUPPORTED: &[&str] =
+    &["create_external_models", "create_test", "dlt_refresh", "format", "rewrite", "rollback", "state", "test", "ui"];
 
 /// What every command is given.
 pub(crate) struct Context<'a> {
@@ -75,6 +66,7 @@ pub(crate) fn dispatch(name: &str, Arguments { command, global }: Arguments, con
         Command::Fetchdf(command) => done(command.run(context)),
         Command::TableDiff(command) => done(command.run(context)),
         Command::Lineage(command) => done(command.run(context)),
+        Command::Dag(command) => done(command.run(context)),
         Command::CheckIntervals(command) => done(command.run(context)),
         Command::TableName(command) => done(command.run(context)),
         Command::Environments => done(inspect::environments(context)),
