@@ -78,8 +78,9 @@ on_each_engine! {
         project.model("inlined", "kind EMBEDDED", "SELECT 3 AS a");
         project.plan(&["dev"]);
 
-        project.fails(&["table_diff", "prod:dev"]).says(&["city.fares has no grain", "city.board has no grain"]);
-        project.succeeds(&["table_diff", "prod:dev", "--warn-grain-check"]).says(&[
+        project.fails(&["table_diff", "prod:dev", "-m", "*"]).says(&["city.fares has no grain", "city.board has no grain"]);
+        assert_eq!(diff(project, &["prod:dev", "*", "--warn-grain-check"]), diff(project, &["prod:dev"]));
+        project.succeeds(&["table_diff", "prod:dev"]).says(&[
             "rows were not compared", "Only in prod: city.old", "Only in dev: city.new", "the same table: city.trips",
         ]);
         let result = diff(project, &["prod:dev", "-m", "city.fares+", "-o", "zone"]);

@@ -28,7 +28,7 @@ pub struct TableDiffOptions {
     pub sample: Option<u64>,
     /// The decimal places to which floating-point numbers are rounded.
     pub decimals: u8,
-    /// Whether a model without a grain has only its schemas compared, and is no error.
+    /// Whether a chosen model without a grain has only its schemas compared, and is no error.
     pub allow_missing_grain: bool,
     /// Whether columns whose names differ only in case are the same column.
     pub ignore_case: bool,

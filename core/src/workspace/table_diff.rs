@@ -64,6 +64,7 @@ impl Workspace {
         let mut selected = self.select(&selectors, &models)?;
         selected.extend(named.cloned());
 
+        let needs_grain = !options.allow_missing_grain && !selected.is_empty();
         let (mut pairs, mut errors) = (Vec::new(), Vec::new());
         for model in models.iter().filter(|model| selected.is_empty() || selected.contains(&model.name)) {
             let (name, is_named) = (&model.name, Some(&model.name) == named);
@@ -75,7 +76,7 @@ impl Workspace {
                     [Ok(left), Ok(right)] => {
                         let keys = [options.on.clone(), key(&after.model), key(&before.model)];
                         let key = keys.into_iter().find(|key| !key.is_empty()).unwrap_or_default();
-                        errors.extend((key.is_empty() && !options.allow_missing_grain).then(|| no_grain(model)));
+                        errors.extend((key.is_empty() && needs_grain).then(|| no_grain(model)));
                         pairs.push(Pair { model: Some(name.clone()), sides: [left, right], key });
                     }
                     sides => errors.extend(sides.into_iter().filter_map(Result::err)),
