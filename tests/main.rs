@@ -14,3 +14,5 @@ mod everyday;
 mod lineage;
 mod simulation;
 mod table_diff;
+mod external_models;
+mod unit_tests;

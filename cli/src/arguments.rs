@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand};
 
-use crate::commands::{apply, audit, clean, dag, history, init, inspect, lineage, plan, run, table_diff};
+use crate::commands::{apply, audit, clean, dag, external, history, init, inspect, lineage, plan, run, table_diff, test};
 use crate::output::Format;
 
 /// Plans, builds and promotes SQL models. It reads SQLMesh projects as they are.
@@ -67,6 +67,12 @@ pub(crate) enum Command {
     Diff(plan::Diff),
     /// Run audits on what is built
     Audit(audit::Audit),
+    /// Run unit tests
+    Test(test::Test),
+    /// Write a unit test from rows of the warehouse
+    CreateTest(test::CreateTest),
+    /// Write the columns of the tables that models read to external_models.yaml
+    CreateExternalModels(external::CreateExternalModels),
     /// Check the models against the configuration's lint rules
     Lint(audit::Lint),
     /// Print a model's query with its macros expanded

@@ -9,6 +9,7 @@ mod drivers;
 mod output;
 mod plan_text;
 mod progress;
+mod test_text;
 
 use std::process::ExitCode;
 
@@ -42,7 +43,8 @@ fn main() -> ExitCode {
 
 /// The command's name, and all of the arguments.
 fn parse() -> Result<(String, Arguments), clap::Error> {
-    let matches = Arguments::command().try_get_matches()?;
+    let matches =
+        Arguments::command().try_get_matches_from(commands::test::CreateTest::respell(std::env::args_os()))?;
     let name = matches.subcommand_name().unwrap_or_default().to_owned();
     let mut arguments = Arguments::from_arg_matches(&matches)?;
     if let arguments::Command::Other(words) = &arguments.command {

@@ -30,6 +30,7 @@ mod table_diff;
 #[cfg(test)]
 mod testing;
 mod time;
+mod unit_test;
 mod workspace;
 
 pub use engine::OpenAdapter;
@@ -45,8 +46,10 @@ pub use table_diff::{
     TableDiffOptions, TableDiffs,
 };
 pub use time::{RangeSet, TimeRange, Timestamp};
+pub use unit_test::{Mismatch, RowDifference, TestResult, TestStatus};
 pub use workspace::{
     AuditOptions, AuditResult, EnvironmentSummary, Info, JanitorOptions, Missing, Options, RenderOptions, RunOptions,
     Workspace,
 };
+pub use workspace::{CreateTestOptions, CreatedTest, ExternalOptions, ExternalReport, TestOptions, TestReport};
 pub use workspace::{EnvironmentHistory, HistoryEntry, UndoOptions};

@@ -14,8 +14,8 @@ use crate::state::{Table, Tables, ViewRecord};
 use crate::{Error, ObjectName, Result, TimeRange, Timestamp};
 
 /// How deep models may be inlined in each other, and how long that may make a query.
-const MAX_DEPTH: usize = 100;
-const MAX_LENGTH: usize = 64 << 20;
+pub(crate) const MAX_DEPTH: usize = 100;
+pub(crate) const MAX_LENGTH: usize = 64 << 20;
 
 /// What a query reads in place of a model's table.
 pub(crate) enum StandIn {

@@ -26,6 +26,9 @@ static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
     dialect.types.text = "VARCHAR".into();
     dialect.types.double = "DOUBLE".into();
     dialect.templates.regexp_search = "REGEXP_MATCHES({text}, {pattern})".into();
+    dialect.templates.record = "STRUCT_PACK({fields})".into();
+    dialect.templates.field = "{name} := {value}".into();
+    dialect.values_lists = true;
     let aliases = [
         ("NUMBER", "DECIMAL"),
         ("FLOAT64", "DOUBLE"),
@@ -56,6 +59,7 @@ impl Driver for DuckDb {
         capabilities.supports_merge = true;
         capabilities.supports_comments = true;
         capabilities.single_process = true;
+        capabilities.opens_in_memory = true;
         capabilities.max_text_length = 1 << 30;
         capabilities.max_statement_length = 1 << 30;
         capabilities.default_concurrency = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));

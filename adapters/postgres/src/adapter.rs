@@ -93,6 +93,7 @@ impl Driver for Postgres {
     fn open(&self, settings: &Settings) -> Result<Arc<dyn Adapter>> {
         settings.allow_only(KEYS)?;
         let mut dialect = Dialect::default();
+        dialect.values_lists = true;
         dialect.name = self.name().into();
         dialect.time_format = TimeFormat::ToChar;
         dialect.type_aliases = TYPE_ALIASES.iter().map(|&(alias, name)| (alias.into(), name.into())).collect();

@@ -4,6 +4,7 @@ pub(crate) mod apply;
 pub(crate) mod audit;
 pub(crate) mod clean;
 pub(crate) mod dag;
+pub(crate) mod external;
 pub(crate) mod history;
 pub(crate) mod init;
 pub(crate) mod inspect;
@@ -12,14 +13,17 @@ pub(crate) mod plan;
 mod review;
 pub(crate) mod run;
 pub(crate) mod table_diff;
+pub(crate) mod test;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use clap::{CommandFactory, error::ErrorKind::InvalidSubcommand};
+use sqlweir_core::adapter::{Adapter, Settings};
 use sqlweir_core::{Error, ErrorKind, Options, Result, Timestamp, Workspace};
 
 use crate::arguments::{Arguments, Command, Global};
@@ -28,8 +32,7 @@ use crate::drivers;
 use crate::output::Format;
 
 /// Commands that SQLMesh has and sqlweir does not.
-const UNSUPPORTED: &[&str] =
-    &["create_external_models", "create_test", "dlt_refresh", "format", "rewrite", "rollback", "state", "test", "ui"];
+const UNSUPPORTED: &[&str] = &["dlt_refresh", "format", "rewrite", "rollback", "state", "ui"];
 
 /// What every command is given.
 pub(crate) struct Context<'a> {
@@ -60,6 +63,9 @@ pub(crate) fn dispatch(name: &str, Arguments { command, global }: Arguments, con
         Command::Run(command) => command.run(context),
         Command::Diff(command) => command.run(context),
         Command::Audit(command) => done(command.run(context)),
+        Command::Test(command) => done(command.run(context)),
+        Command::CreateTest(command) => done(command.run(context)),
+        Command::CreateExternalModels(command) => done(command.run(context)),
         Command::Lint(command) => done(command.run(context)),
         Command::Render(command) => done(command.run(context)),
         Command::Evaluate(command) => done(command.run(context)),
@@ -147,11 +153,15 @@ impl Context<'_> {
         options.gateway.clone_from(&self.global.gateway);
         options.dotenv.clone_from(&self.global.dotenv);
         options.variables.clone_from(&self.variables);
-        let workspace = Workspace::open(&options, &|settings| drivers::open(settings, &self.variables))?;
+        let workspace = Workspace::open(&options, &|settings| self.open_adapter(settings))?;
         self.console.stop_on_signal(workspace.interrupt());
         let workspace = self.workspace.get_or_init(|| workspace);
         self.show_warnings();
         Ok(workspace)
+    }
+
+    fn open_adapter(&self, settings: &Settings) -> Result<Arc<dyn Adapter>> {
+        drivers::open(settings, &self.variables)
     }
 
     /// Shows the warnings about files that have been read since the last call.

@@ -45,7 +45,8 @@ pub(crate) struct Plan {
     /// Do not run the linter first
     #[arg(long)]
     skip_linter: bool,
-    #[arg(long, hide = true)]
+    /// Run only the unit tests of the models that the plan changes or computes
+    #[arg(long, conflicts_with = "skip_tests")]
     test_changed_only: bool,
     #[arg(long, hide = true)]
     diff_rendered: bool,
@@ -129,8 +130,14 @@ impl Plan {
     /// Plans, and plans again after each answer about a change's category.
     fn make(&self, workspace: &Workspace, context: &Context<'_>) -> Result<sqlweir_core::Plan> {
         let mut options = self.options();
+        let mut is_tested = self.skip_tests || self.review.explain;
         loop {
             let plan = workspace.plan(&options)?;
+            if !std::mem::replace(&mut is_tested, true) {
+                let touched = plan.changes.iter().map(|change| &change.model);
+                let touched = touched.chain(plan.work.iter().map(|work| &work.model));
+                super::test::before_plan(self.test_changed_only.then(|| touched.cloned().collect()), context)?;
+            }
             let open = plan.changes.iter().find(|change| plan.uncategorized.contains(&change.model));
             let Some(change) = open.filter(|_| !self.no_prompts && context.console.format == Format::Text) else {
                 return Ok(plan);

@@ -33,6 +33,8 @@ pub struct Capabilities {
     pub session_locks: bool,
     /// The engine lets only one process at a time open it for writing, so commands need no locks of their own.
     pub single_process: bool,
+    /// A connection with no keys but `plugin` and `extensions` is an empty database in memory. Unit tests run there.
+    pub opens_in_memory: bool,
     /// The most bytes in the name of a schema, table or view.
     pub max_identifier_length: usize,
     /// The most bytes in a text value. Longer state records are stored in parts.
@@ -59,6 +61,7 @@ impl Default for Capabilities {
             session_properties: false,
             session_locks: false,
             single_process: false,
+            opens_in_memory: false,
             max_identifier_length: 255,
             max_text_length: 200_000,
             max_statement_length: 900_000,

@@ -46,6 +46,8 @@ pub struct Dialect {
     pub union_needs_quantifier: bool,
     /// Where a table could stand, an `@name` that is no macro variable names a stage of files.
     pub stage_references: bool,
+    /// `(VALUES (1, 2)) AS t (a, b)` can stand for a table.
+    pub values_lists: bool,
     /// The SQL that macros and built-in audits write where warehouses share none.
     pub templates: Templates,
     /// The types that core itself needs.
@@ -76,6 +78,7 @@ impl Default for Dialect {
             integer_division: false,
             union_needs_quantifier: false,
             stage_references: false,
+            values_lists: false,
             templates: Templates::default(),
             types: TypeNames::default(),
             type_aliases: BTreeMap::new(),
@@ -179,6 +182,10 @@ pub struct Templates {
     pub array: String,
     /// A map from `{keys}` to `{values}`. In `{pairs}` they alternate.
     pub map: String,
+    /// A struct of `{fields}`.
+    pub record: String,
+    /// One field of a struct, with its `{name}` and `{value}`.
+    pub field: String,
     /// Whether `{left}` and `{right}`, of one type, are equal or both NULL. It is used to join, so it should be in a
     /// form that the warehouse can hash.
     pub same_value: String,
@@ -197,6 +204,8 @@ impl Default for Templates {
                 .into(),
             array: "[{items}]".into(),
             map: "MAP([{keys}], [{values}])".into(),
+            record: "STRUCT({fields})".into(),
+            field: "{value} AS {name}".into(),
             same_value: "(({left}) IS NOT DISTINCT FROM ({right}))".into(),
         }
     }
@@ -244,6 +253,13 @@ impl Dialect {
             IdentifierCase::Insensitive | IdentifierCase::ExactTables => name.to_ascii_lowercase(),
             IdentifierCase::Lower | IdentifierCase::Upper => name.to_owned(),
         }
+    }
+
+    /// A stored name as a person would write it in a project's YAML: in quotes only where it needs them.
+    pub(crate) fn written(&self, name: &str) -> String {
+        let is_word = name.starts_with(|first: char| !first.is_ascii_digit())
+            && name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_');
+        if is_word && self.fold_unquoted(name) == self.fold_quoted(name) { name.to_owned() } else { self.quote(name) }
     }
 
     /// Quoted identifiers with commas between them.

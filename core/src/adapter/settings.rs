@@ -43,6 +43,13 @@ impl Settings {
         settings
     }
 
+    /// The same settings with no keys but these.
+    pub(crate) fn only(&self, keys: &[&str]) -> Self {
+        let mut settings = self.clone();
+        settings.values.retain(|key, _| keys.contains(&key.as_str()));
+        settings
+    }
+
     /// Fails if there is a key that is not among these.
     pub fn allow_only(&self, known: &[&str]) -> Result<()> {
         Error::check(self.values.keys().filter(|key| !known.contains(&key.as_str())).map(|key| {

@@ -31,6 +31,9 @@ const PLACES: [(&str, &str, Content); 10] = [
     ("metrics", "sql", Content::Metrics),
 ];
 
+/// Of these files, the first that exists is read.
+pub(super) const EXTERNAL_LISTS: [&str; 2] = ["external_models.yaml", "schema.yaml"];
+
 pub(super) struct File {
     pub(super) content: Content,
     pub(super) path: PathBuf,
@@ -41,7 +44,7 @@ pub(super) fn discover(config: &Config, errors: &mut Vec<Error>) -> Vec<File> {
     let root = &config.root;
     let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
     let is_wanted = |path: &Path| !config.ignore_patterns.is_match(relative(path));
-    let listed = ["external_models.yaml", "schema.yaml"].iter().map(|name| root.join(name)).find(|path| path.is_file());
+    let listed = EXTERNAL_LISTS.iter().map(|name| root.join(name)).find(|path| path.is_file());
     let mut files = Vec::from_iter(listed.map(|path| File { content: Content::ExternalModels, path }));
     for places in PLACES.chunk_by(|left, right| left.0 == right.0) {
         let folder = root.join(places[0].0);

@@ -12,6 +12,7 @@ mod files;
 mod graph;
 mod kind;
 pub(crate) mod lint;
+pub(crate) mod listing;
 mod load;
 pub(crate) mod model;
 mod outputs;
@@ -32,7 +33,7 @@ pub(crate) mod yaml;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub(crate) use outputs::cast_columns;
+pub(crate) use outputs::{cast_columns, listed_columns};
 
 use crate::source::Fragment;
 use crate::{Error, ObjectName};

@@ -116,20 +116,43 @@ impl<'t, 'a> SelectList<'t, 'a> {
 /// The query's columns, if each has a name and ends in a cast.
 pub(crate) fn cast_columns(sql: &str, dialect: &Dialect) -> Option<Vec<Column>> {
     let tokens = lexer::tokenize(sql, dialect);
-    let column = |item: &&[Token<'_>]| {
-        let value = match item {
-            [value @ .., word, _] if word.is("AS") => value,
-            whole => whole,
-        };
-        let data_type = match value {
-            [cast, _, inside @ .., _] if cast.is("CAST") && lexer::closing(value, 1) == Some(value.len() - 1) => {
-                &inside[outermost(inside).find(|&index| inside[index].is("AS"))? + 1..]
-            }
-            _ => &value[outermost(value).filter(|&index| value[index].is("::")).last()? + 1..],
-        };
-        Some(Column::new(name(item, dialect)?, crate::sql::mend_type(&sql[lexer::span(data_type)], dialect)))
-    };
+    let column = |item: &&[Token<'_>]| Some(Column::new(name(item, dialect)?, last_cast(item, sql, dialect)?));
     SelectList::find(&tokens, dialect)?.items.iter().map(column).collect()
+}
+
+/// The columns that a query names, each with its type where a cast is the whole of it, and whether it has no others.
+pub(crate) fn listed_columns(sql: &str, dialect: &Dialect) -> (Vec<(String, Option<String>)>, bool) {
+    let tokens = lexer::tokenize(sql, dialect);
+    let Some(list) = SelectList::find(&tokens, dialect) else { return (Vec::new(), false) };
+    let is_operator = |token: &Token<'_>| match token.kind {
+        Kind::Symbol => token.nesting() == 0 && !token.is_any(&[".", "::"]),
+        _ => token.is_any(&["AND", "OR", "NOT", "IS", "IN", "LIKE", "ILIKE", "AT", "COLLATE"]),
+    };
+    let column = |item: &&[Token<'_>]| {
+        let outer: Vec<_> = outermost(item).map(|index| &item[index]).collect();
+        let after_cast = outer.iter().rev().take_while(|token| !token.is("::"));
+        let is_cast = !outer.iter().any(|token| is_operator(token)) && !after_cast.clone().any(|token| token.is("END"));
+        let has_bare_alias = outer.iter().any(|token| token.is("::"))
+            && after_cast.clone().filter(|token| token.is_identifier()).count() > 1
+            && !after_cast.clone().any(|token| token.is("AS"));
+        Some((name(item, dialect)?, last_cast(item, sql, dialect).filter(|_| is_cast && !has_bare_alias)))
+    };
+    (list.items.iter().filter_map(column).collect(), list.all_names().is_some())
+}
+
+/// The type in the cast with which an item of a select list ends.
+fn last_cast(item: &[Token<'_>], sql: &str, dialect: &Dialect) -> Option<String> {
+    let value = match item {
+        [value @ .., word, _] if word.is("AS") => value,
+        whole => whole,
+    };
+    let data_type = match value {
+        [cast, _, inside @ .., _] if cast.is("CAST") && lexer::closing(value, 1) == Some(value.len() - 1) => {
+            &inside[outermost(inside).find(|&index| inside[index].is("AS"))? + 1..]
+        }
+        _ => &value[outermost(value).filter(|&index| value[index].is("::")).last()? + 1..],
+    };
+    Some(crate::sql::mend_type(&sql[lexer::span(data_type)], dialect))
 }
 
 /// The indices of the tokens that are outside all brackets.

@@ -35,6 +35,23 @@ pub(crate) fn read(root: &Path, path: &Path) -> Result<Fragment> {
     }
 }
 
+/// Replaces a file of the project in one step, so that a failure leaves the old one whole.
+pub(crate) fn write(root: &Path, path: &str, text: &str) -> Result<()> {
+    let file = root.join(path);
+    let file = file.canonicalize().unwrap_or(file);
+    let draft = file.with_extension(format!("{}.tmp", std::process::id()));
+    let replace = || {
+        file.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        std::fs::write(&draft, text)?;
+        file.metadata().map_or(Ok(()), |old| std::fs::set_permissions(&draft, old.permissions()))?;
+        std::fs::rename(&draft, &file)
+    };
+    replace().map_err(|error| {
+        drop(std::fs::remove_file(&draft));
+        Error::new(crate::ErrorKind::Other, format!("cannot write {path}: {error}"))
+    })
+}
+
 /// A path as messages and state give it: relative to the project where it is inside it, with forward slashes.
 pub(crate) fn shown_path(root: &Path, path: &Path) -> String {
     path.strip_prefix(root).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")

@@ -54,6 +54,12 @@ impl Names<'_> {
         SchemaName::new(catalog.filter(|catalog| Some(*catalog) != default.as_deref()), schema)
     }
 
+    /// A name as a person would write it, which [`Names::parse`] reads back.
+    pub(crate) fn written(&self, name: &ObjectName) -> String {
+        let parts = name.schema().catalog().into_iter().chain([name.schema().name(), name.name()]);
+        parts.map(|part| self.dialect.written(part)).collect::<Vec<_>>().join(".")
+    }
+
     /// A name in SQL: quoted, and in full.
     pub(crate) fn sql(&self, name: &ObjectName) -> String {
         if self.dialect.flat_names && name.schema().name() != PLACEHOLDER_SCHEMA {

@@ -2,6 +2,7 @@
 
 mod audit;
 mod clean;
+mod external;
 mod history;
 mod inspect;
 mod lineage;
@@ -9,6 +10,7 @@ mod plan;
 mod run;
 mod saved;
 mod table_diff;
+mod test;
 mod undo;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,9 +19,11 @@ use std::sync::{Arc, OnceLock};
 
 pub use audit::{AuditOptions, AuditResult};
 pub use clean::JanitorOptions;
+pub use external::{ExternalOptions, ExternalReport};
 pub use history::{EnvironmentHistory, HistoryEntry};
 pub use inspect::{EnvironmentSummary, Info, RenderOptions};
 pub use run::{Missing, RunOptions};
+pub use test::{CreateTestOptions, CreatedTest, TestOptions, TestReport};
 pub(crate) use undo::Restoration;
 pub use undo::UndoOptions;
 
@@ -58,6 +62,7 @@ impl Options {
 /// A project and the warehouse of one of its gateways. Files are read and connections made when they are first needed.
 pub struct Workspace {
     engine: Engine,
+    options: Options,
     project: OnceLock<Result<Project>>,
 }
 
@@ -68,7 +73,8 @@ impl Workspace {
             Config::load(&options.root, options.gateway.as_deref(), options.dotenv.as_deref(), &options.variables)?;
         let user = ["SQLWEIR_USER", "USER", "USERNAME", "LOGNAME"].iter().find_map(|name| options.variables.get(*name));
         let user = user.map_or("an unknown user", String::as_str).to_owned();
-        Ok(Self { engine: Engine::open(config, options.now, user, open_adapter)?, project: OnceLock::new() })
+        let engine = Engine::open(config, options.now, user, open_adapter)?;
+        Ok(Self { engine, options: options.clone(), project: OnceLock::new() })
     }
 
     /// What was amiss in the files that have been read so far.

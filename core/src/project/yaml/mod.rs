@@ -13,7 +13,7 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 pub(crate) use build::{parse, parse_rendered};
-pub(crate) use scalar::{Scalar, ScalarKind};
+pub(crate) use scalar::{Scalar, ScalarKind, quoted};
 
 use crate::source::Fragment;
 use crate::{Error, Location, Result};

@@ -41,6 +41,31 @@ impl ScalarKind {
     }
 }
 
+/// Text as a key or a value that reads back as the same text, also where the file is rendered as Jinja first.
+pub(crate) fn quoted(text: &str) -> String {
+    let is_plain = text.starts_with(|first: char| first.is_alphabetic() || first == '_')
+        && text.chars().all(|character| character.is_alphanumeric() || "_.-(), []".contains(character))
+        && !text.ends_with(' ')
+        && ScalarKind::of_plain(text) == ScalarKind::Text;
+    if is_plain {
+        return text.to_owned();
+    }
+    let mut quoted = String::from('"');
+    let mut characters = text.chars().peekable();
+    while let Some(character) = characters.next() {
+        let opens_jinja = character == '{' && characters.peek().is_some_and(|next| "{%#".contains(*next));
+        match character {
+            '"' | '\\' => quoted.extend(['\\', character]),
+            '\n' => quoted.push_str("\\n"),
+            _ if opens_jinja || character.is_control() || "\u{2028}\u{2029}\u{feff}".contains(character) => {
+                quoted += &format!("\\u{:04x}", u32::from(character));
+            }
+            _ => quoted.push(character),
+        }
+    }
+    quoted + "\""
+}
+
 /// The digits of an unsigned integer, and their radix.
 fn digits(text: &str) -> Option<(String, u32)> {
     let (digits, radix) = match text.split_at_checked(2) {
