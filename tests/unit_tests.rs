@@ -75,12 +75,12 @@ outputs:
     }
 
     fn inputs_take_the_types_of_their_models(project) {
-        project.write("external_models.yaml", "- name: src.known\n  columns: {stamp: TIMESTAMP, code: TEXT, price: 'DECIMAL(6,2)'}\n");
+        project.write("external_models.yaml", "- name: src.known\n  columns: {stamp: TIMESTAMP, code: TEXT, unread: INT, price: 'DECIMAL(6,2)'}\n");
         project.model("described", "kind VIEW", "SELECT *, CAST(stamp AS DATE) + 1 AS next FROM src.known");
         project.model("casts", "kind VIEW", "SELECT day::DATE, weight * 2::INT AS weight, other FROM src.unknown");
         subject(project, "SELECT next - day AS days, LENGTH(code) AS digits, price, weight, other, stamp FROM city.described, city.casts", "\
 inputs:
-  city.described: [{next: '2024-03-05', code: 0042, price: 1.005}]
+  city.described: [{next: '2024-03-05', code: 0042, price: 1.005, unread: 2024-03-01}]
   city.casts: [{day: '2024-03-01', weight: 0.25}]
 outputs:
   query: [{days: 4, digits: 4, price: 1.01, weight: 0.25}]");

@@ -56,17 +56,45 @@ pub(super) fn input(input: &Input, shape: &Shape, reader: &str, bench: &Bench<'_
             .with_hint("give the input `columns`, or run `sqlweir create_external_models`"));
     }
     data_types.resize(names.len(), None);
-    let columns = sources(&places, names.len()).into_iter().zip(&data_types).map(|(sources, data_type)| {
-        let literals = column(table, &sources, data_type.as_deref(), bench);
-        literals.map_err(|error| sources.iter().fold(error, |error, &source| error.at(table.columns[source].1.clone())))
-    });
-    let columns = columns.collect::<Result<Vec<_>>>()?;
+    let (mut columns, mut items) = (Vec::new(), Vec::new());
+    for ((sources, data_type), name) in sources(&places, names.len()).iter().zip(&data_types).zip(&names) {
+        let (data_type, name) = (data_type.as_deref(), dialect.quote(name));
+        let texts = data_type.and_then(|data_type| texts(table.values(sources), data_type, dialect));
+        items.push(format!("{} AS {name}", cast(name.clone(), data_type.filter(|_| texts.is_some()))));
+        let locate =
+            |error: Error| sources.iter().fold(error, |error, &source| error.at(table.columns[source].1.clone()));
+        columns.push(texts.map_or_else(|| column(table, sources, data_type, bench).map_err(locate), Ok)?);
+    }
     if table.rows.is_empty() {
         let nulls: Vec<_> =
             data_types.iter().map(|data_type| vec![cast("NULL".into(), data_type.as_deref())]).collect();
-        return Ok(select(&names, &nulls, dialect) + " LIMIT 0");
+        return Ok(select("*", &names, &nulls, dialect) + " LIMIT 0");
     }
-    Ok(select(&names, &columns, dialect))
+    Ok(select(&items.join(", "), &names, &columns, dialect))
+}
+
+/// A column's values as text, unless they are plainly of its type. Text is cast outside the rows, where the warehouse
+/// skips a column that nothing reads, so such a column may hold anything.
+fn texts<'v>(
+    values: impl Iterator<Item = &'v Value> + Clone,
+    data_type: &str,
+    dialect: &Dialect,
+) -> Option<Vec<String>> {
+    let is_numeric = is_numeric(types::family(data_type));
+    let fits = |value: &Value| match value {
+        Value::Scalar(scalar) => is_numeric && (scalar.kind == ScalarKind::Boolean || data::number(scalar).is_some()),
+        _ => true,
+    };
+    let text = |value: &Value| match value {
+        Value::Null => Some(cast("NULL".into(), Some(&dialect.types.text))),
+        Value::Scalar(scalar) => Some(cast(plain(scalar, Some(data_type), dialect), Some(&dialect.types.text))),
+        _ => None,
+    };
+    if values.clone().all(fits) { None } else { values.map(text).collect() }
+}
+
+fn is_numeric(family: Family) -> bool {
+    matches!(family, Family::Integer { .. } | Family::Decimal { .. } | Family::Float { .. })
 }
 
 /// For each column, the written ones that mean it. `places` has the column of each written one.
@@ -76,17 +104,17 @@ pub(super) fn sources(places: &[usize], columns: usize) -> Vec<Vec<usize>> {
     sources
 }
 
-/// A query of at least one row, given column by column.
-pub(super) fn select(names: &[String], columns: &[Vec<String>], dialect: &Dialect) -> String {
+/// A select list over at least one row, given column by column.
+pub(super) fn select(items: &str, names: &[String], columns: &[Vec<String>], dialect: &Dialect) -> String {
     let rows = (0..columns[0].len()).map(|row| columns.iter().map(move |column| column[row].clone()));
     let alias = dialect.quote("rows");
     if dialect.values_lists {
         let rows = join(rows.map(|row| format!("({})", join(row))));
-        return format!("SELECT * FROM (VALUES {rows}) AS {alias} ({})", dialect.quote_list(names));
+        return format!("SELECT {items} FROM (VALUES {rows}) AS {alias} ({})", dialect.quote_list(names));
     }
     let named = |(value, name): (String, &String)| format!("{value} AS {}", dialect.quote(name));
     let rows: Vec<_> = rows.map(|row| format!("SELECT {}", join(row.zip(names).map(named)))).collect();
-    format!("SELECT * FROM ({}) AS {alias}", rows.join(" UNION ALL "))
+    format!("SELECT {items} FROM ({}) AS {alias}", rows.join(" UNION ALL "))
 }
 
 /// A column's values in SQL.
@@ -187,15 +215,15 @@ fn plain(scalar: &Scalar, data_type: Option<&str>, dialect: &Dialect) -> String 
     let is_boolean = scalar.kind == ScalarKind::Boolean;
     let text = if is_boolean { scalar.text.to_lowercase() } else { scalar.text.clone() };
     match data_type.map(types::family) {
-        None | Some(Family::Integer { .. } | Family::Decimal { .. } | Family::Float { .. }) if is_boolean => text,
-        None | Some(Family::Integer { .. } | Family::Decimal { .. } | Family::Float { .. }) => {
+        family if family.is_none_or(is_numeric) && is_boolean => text,
+        family if family.is_none_or(is_numeric) => {
             finite_number(scalar).unwrap_or_else(|| dialect.string(&data::number(scalar).unwrap_or(text)))
         }
         // Warehouses differ in what a cast does with the offset.
         Some(Family::Timestamp { zoned: false, .. }) if has_zone(scalar) => {
             dialect.string(&text.parse().map_or(text.clone(), Timestamp::date_time))
         }
-        Some(_) => dialect.string(&text),
+        _ => dialect.string(&text),
     }
 }
 
@@ -256,7 +284,7 @@ mod tests {
     fn without_values_lists_rows_are_a_union() {
         let columns = [vec!["1".to_owned(), "2".to_owned()]];
         assert_eq!(
-            select(&["n".into()], &columns, &Dialect::default()),
+            select("*", &["n".into()], &columns, &Dialect::default()),
             r#"SELECT * FROM (SELECT 1 AS "n" UNION ALL SELECT 2 AS "n") AS "rows""#
         );
     }

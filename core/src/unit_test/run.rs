@@ -207,7 +207,9 @@ pub(super) fn fetch(probe: &Probe, bench: &Bench<'_>) -> Result<(Vec<Column>, Ve
 fn blame(error: Error, model: &Model, body: &Body, prepared: &Prepared, bench: &Bench<'_>) -> Error {
     let mut inputs = body.inputs.iter().zip(&prepared.inputs).filter(|_| error.kind() == ErrorKind::Warehouse);
     let rejected = |(input, query): (&Input, &String)| {
-        Some(bench.query(query).err()?.context(&input.name).at(input.location.clone()))
+        let own =
+            bench.query(query).err().filter(|own| own.message().lines().next() == error.message().lines().next())?;
+        Some(own.context(&input.name).at(input.location.clone()))
     };
     inputs.find_map(rejected).unwrap_or_else(|| error.clone().context(&model.name))
 }
@@ -279,7 +281,7 @@ fn expected_cells(table: &Table, sources: &[usize], column: &Column, bench: &Ben
     let spell = || {
         let numbers = (0..table.rows.len()).map(|row| row.to_string()).collect();
         let columns = [numbers, fixture::column(table, sources, Some(&column.data_type), bench)?];
-        bench.query(&(fixture::select(&["n".into(), "cell".into()], &columns, bench.dialect()) + " ORDER BY 1"))
+        bench.query(&(fixture::select("*", &["n".into(), "cell".into()], &columns, bench.dialect()) + " ORDER BY 1"))
     };
     let rows = spell().map_err(|error| error.context(format!("the expected `{}`", column.name)))?.rows;
     let mut cells: Vec<_> = rows.into_iter().map(|mut row| row.pop().flatten()).collect();
