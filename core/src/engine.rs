@@ -8,8 +8,8 @@ use crate::sessions::Sessions;
 use crate::snapshot::Naming;
 use crate::sql::Names;
 use crate::stages::Target;
-use crate::state::{Locks, Store};
-use crate::{Interrupt, Result, Timestamp};
+use crate::state::{Claim, Found, Locks, Store};
+use crate::{Error, ErrorKind, Event, Interrupt, Observer, Result, Timestamp};
 
 /// Makes the adapter for a connection. The caller knows which adapters there are; core does not.
 pub type OpenAdapter<'a> = &'a dyn Fn(&Settings) -> Result<Arc<dyn Adapter>>;
@@ -67,9 +67,27 @@ impl Engine {
         !Arc::ptr_eq(&self.warehouse, &self.store.sessions)
     }
 
-    /// Whether a switch within one catalog commits together with its record, and so is never left half done.
-    pub(crate) fn switches_atomically(&self) -> bool {
-        self.capabilities.transactional_ddl && !self.state_is_apart()
+    /// Creates the state, or brings it up to this release's format. It comes before any other write to it.
+    pub(crate) fn prepare_state(&self, observer: &dyn Observer) -> Result<()> {
+        self.allow_writes();
+        let found = self.store.find()?;
+        if found == Found::Current {
+            return Ok(());
+        }
+        if found == Found::Older && self.locks("upgrade").busy()? != Claim::default() {
+            return Err(Error::new(
+                ErrorKind::Contention,
+                "the state needs an upgrade, and an older sqlweir is using it",
+            )
+            .with_hint("try again when that command has ended"));
+        }
+        self.store.upgrade()?;
+        if found == Found::Nothing && !self.capabilities.transactional_ddl && !self.state_is_apart() {
+            let advice = Error::state("the state is kept in the warehouse, where small writes are slow and take turns")
+                .with_hint("for production, give the gateway a `state_connection` to a transactional database");
+            observer.notify(&Event::Warning(advice));
+        }
+        Ok(())
     }
 
     pub(crate) fn allow_writes(&self) {

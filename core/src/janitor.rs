@@ -37,8 +37,13 @@ fn has_expired(engine: &Engine, table: &Table) -> bool {
     Timestamp::parse_expiry(&engine.config.snapshot_ttl, table.used_at).is_ok_and(|expiry| expiry <= engine.now)
 }
 
+fn scratch_of(engine: &Engine, table: &Table) -> [ObjectName; SCRATCH_PURPOSES.len()] {
+    SCRATCH_PURPOSES.map(|purpose| engine.target().naming.scratch(&table.name, table.id, purpose))
+}
+
 fn is_removable(engine: &Engine, header: &Header) -> bool {
-    header.has_expired(engine.now) && !engine.config.pinned_environments.contains(&header.name)
+    let is_invalidated = header.expires_at == Some(Timestamp::EPOCH);
+    header.has_expired(engine.now) && (is_invalidated || !engine.config.pinned_environments.contains(&header.name))
 }
 
 /// Whether there may be anything to do, going by a state that has only prod's record.
@@ -47,6 +52,16 @@ pub(crate) fn is_due(engine: &Engine, state: &State) -> bool {
         state.prod().iter().flat_map(|prod| &prod.snapshots).map(|snapshot| snapshot.version).collect();
     state.existing().any(|header| is_removable(engine, header))
         || state.tables.values().any(|table| !live.contains(&table.id) && has_expired(engine, table))
+        || state.tables.values().any(|table| is_abandoned(state, table))
+}
+
+/// Whether it is a preview for an environment that is gone.
+fn is_abandoned(state: &State, table: &Table) -> bool {
+    table
+        .preview
+        .as_ref()
+        .and_then(|preview| state.headers.get(&preview.environment))
+        .is_some_and(|header| header.removed)
 }
 
 impl<'a> Janitor<'a> {
@@ -55,24 +70,73 @@ impl<'a> Janitor<'a> {
         Self { engine, observer, locks: engine.locks("janitor"), failures: Vec::new(), forgets }
     }
 
+    /// Finishes what commands that died have left: their switches and their scratch tables. Returns what could not be
+    /// dropped.
+    pub(crate) fn recover(mut self) -> Result<Vec<Error>> {
+        self.recovered().map(|_| self.failures)
+    }
+
+    /// Gives the state as it is afterwards, if there is one.
+    fn recovered(&mut self) -> Result<Option<State>> {
+        let mut state = self.engine.store.load(&[])?;
+        if !state.initialized {
+            return Ok(None);
+        }
+        if switch::has_orphans(&self.locks, &state, &Claim::default())? {
+            self.engine.prepare_state(self.observer)?;
+            switch::finish_orphans(self.engine, self.observer, &state)?;
+            state = self.engine.store.reload(&[])?;
+        }
+        match self.drop_scratch(&state) {
+            Err(error) if error.is_fatal() => return Err(error),
+            outcome => self.failures.extend(outcome.err().map(|error| error.context("cannot look for scratch tables"))),
+        }
+        Ok(Some(state))
+    }
+
+    /// Only without transactional DDL can a scratch table outlive its batch.
+    fn drop_scratch(&mut self, state: &State) -> Result<()> {
+        if self.engine.capabilities.transactional_ddl {
+            return Ok(());
+        }
+        let tables = state.tables.values().filter(|table| table.kind == ObjectKind::Table);
+        let schemas = tables.clone().map(|table| table.name.schema().clone()).collect();
+        let catalog = self.engine.warehouse.with(|connection| Catalog::read(connection, schemas))?;
+        for table in tables {
+            let mut found = scratch_of(self.engine, table).to_vec();
+            found.retain(|name| catalog.kind(name).is_some());
+            let claim = Claim { written: [table.id].into(), ..Claim::default() };
+            if !found.is_empty()
+                && let Some(_lease) = self.locks.try_acquire(&claim)?
+            {
+                self.drop_objects(found.iter().map(|name| (name, ObjectKind::Table)))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Cleans up, leaving alone whatever a running command holds. Returns what could not be dropped.
     pub(crate) fn clean(mut self, only: Option<&str>, sweep: Sweep) -> Result<Vec<Error>> {
-        let state = self.engine.store.load(&[])?;
-        if !state.initialized {
-            return Ok(Vec::new());
-        }
-        if switch::has_orphans(&self.locks, &state, "")? {
-            switch::finish_orphans(self.engine, self.observer, &state)?;
-        }
+        let Some(state) = self.recovered()? else { return Ok(Vec::new()) };
+        self.engine.prepare_state(self.observer)?;
         let chosen = |header: &&Header| only.map_or(is_removable(self.engine, header), |name| name == header.name);
         for name in state.existing().filter(chosen).map(|header| header.name.clone()).collect::<Vec<_>>() {
-            let claim = Claim::environment(&name);
+            let mut claim = Claim::environment(&name);
+            if self.locks.are_needed() {
+                // A migration of a table creates the views over it again, and must not bring back those that go here.
+                let state = self.engine.store.reload(&[&name])?;
+                let targets: HashSet<_> = state.published(&name).iter().map(|found| &found.target).collect();
+                claim
+                    .read
+                    .extend(state.tables.values().filter(|table| targets.contains(&table.name)).map(|table| table.id));
+            }
             let lease = match only {
                 Some(_) => Some(self.locks.acquire(&claim, self.observer)?),
                 None => self.locks.try_acquire(&claim)?,
             };
             let state = self.engine.store.reload(&[&name])?;
             if lease.is_some()
+                && state.pending.iter().all(|pending| pending.environment != name)
                 && state.existing().any(|header| header.name == name && header.has_expired(self.engine.now))
             {
                 self.remove_environment(&state, &name)?;
@@ -89,6 +153,7 @@ impl<'a> Janitor<'a> {
         if !state.initialized {
             return Ok(());
         }
+        self.engine.prepare_state(self.observer)?;
         switch::finish_orphans(self.engine, self.observer, &state)?;
         let environments = state.headers.keys().cloned().chain([PROD.to_owned()]).collect();
         let everything = Claim { environments, altered: state.tables.keys().copied().collect(), ..Claim::default() };
@@ -170,12 +235,17 @@ impl<'a> Janitor<'a> {
     /// A schema goes only if sqlweir created it and nothing at all is left in it.
     fn drop_empty_schemas(&self, state: &State, mut schemas: BTreeSet<SchemaName>) -> Result<()> {
         schemas.retain(|schema| state.schemas.contains(schema));
-        let mut dropped_schemas =
-            self.engine.warehouse.with(|connection| Catalog::read(connection, schemas))?.empty_schemas();
-        // It can hold things that the catalog does not list, such as functions. Then the warehouse refuses, and it stays.
-        dropped_schemas.retain(|schema| {
-            self.engine.warehouse.with(|connection| connection.apply(&[Operation::DropSchema(schema.clone())])).is_ok()
-        });
+        let warehouse = &self.engine.warehouse;
+        let catalog = warehouse.with(|connection| Catalog::read(connection, schemas.clone()))?;
+        let mut dropped_schemas = Vec::from_iter(schemas.into_iter().filter(|schema| !catalog.has_schema(schema)));
+        for schema in catalog.empty_schemas() {
+            match warehouse.with(|connection| connection.apply(&[Operation::DropSchema(schema.clone())])) {
+                Ok(()) => dropped_schemas.push(schema),
+                Err(error) if error.is_fatal() => return Err(error),
+                // It can hold things that the catalog does not list, such as functions. Then it stays.
+                Err(_) => {}
+            }
+        }
         self.engine.store.write(&Update { dropped_schemas, ..Update::default() })
     }
 
@@ -187,7 +257,7 @@ impl<'a> Janitor<'a> {
             return Ok(());
         }
         let claim = Claim { altered: doomed.clone(), written: in_use.clone(), ..Claim::default() };
-        let Some(_lease) = self.locks.try_acquire(&claim)? else { return Ok(()) };
+        let Some(lease) = self.locks.try_acquire(&claim)? else { return Ok(()) };
         if self.locks.are_needed() {
             // What was taken up again before the lock was held is spared, with all that it reads.
             state = self.load_all()?;
@@ -195,11 +265,16 @@ impl<'a> Janitor<'a> {
             spared.read.extend(state.tables.keys().filter(|id| !doomed.contains(id) && !in_use.contains(id)));
             (doomed, in_use) = self.survey(&state, sweep, &spared);
         }
-        Ledger::new(self.engine).catch_up(&mut state.tables, |id| claim.writes(id))?;
+        if !state.pending.is_empty() {
+            // No environment's record names the tables that a recorded switch is moving to.
+            return Ok(());
+        }
+        Ledger::new(self.engine).catch_up(&lease, &mut state.tables, |id| claim.writes(id))?;
         // Noting that they are in use spares later runs this survey for another TTL.
         let seen = |table: &Table| Table { used_at: self.engine.now, sequence: table.sequence + 1, ..table.clone() };
         let tables = in_use.iter().filter_map(|id| state.tables.get(id)).map(seen).collect();
         self.engine.store.write(&Update { tables, ..Update::default() })?;
+        lease.verify()?;
         self.drop_tables(&state, &doomed)
     }
 
@@ -219,11 +294,11 @@ impl<'a> Janitor<'a> {
                 .get(&preview.version)
                 .is_some_and(|users| users.contains(&(&preview.environment, table.revision))),
         };
-        let is_young = |table: &Table| match (sweep, &table.preview) {
-            (Sweep::All, _) => false,
-            (_, Some(preview)) if state.headers.get(&preview.environment).is_some_and(|header| header.removed) => false,
-            (Sweep::Previews, _) => true,
-            (Sweep::Expired, _) => !has_expired(self.engine, table),
+        let is_young = |table: &Table| match sweep {
+            _ if is_abandoned(state, table) => false,
+            Sweep::All => false,
+            Sweep::Previews => true,
+            Sweep::Expired => !has_expired(self.engine, table),
         };
         let is_kept = |table: &&Table| {
             is_wanted(table) || targets.contains(&table.name) || is_young(table) || busy.uses(&table.id)
@@ -244,21 +319,22 @@ impl<'a> Janitor<'a> {
     }
 
     fn drop_tables(&mut self, state: &State, doomed: &BTreeSet<Digest>) -> Result<()> {
-        let (engine, naming) = (self.engine, self.engine.target().naming);
+        let engine = self.engine;
         let views = dependents::in_dependency_order(&state.tables).into_iter().rev();
-        let others = state.tables.values().filter(|table| !table.exists() || table.built.view.is_none());
+        let others = state.tables.values().filter(|table| table.built.view.is_none());
         let tables: Vec<_> = views.chain(others).filter(|table| doomed.contains(&table.id)).collect();
         if tables.is_empty() {
             return Ok(());
         }
-        // Their ledgers go first, so that a crash cannot leave one that describes a table which is gone.
-        let emptied =
-            |table: &&Table| Table { built: Built::default(), sequence: table.sequence + 1, ..(*table).clone() };
+        // Their ledgers go first, so that a crash cannot leave one that describes a table which is gone. What each view
+        // reads is kept, as the order in which a later clean-up has to drop them.
+        let emptied = |table: &&Table| Table {
+            built: Built { view: table.built.view.clone(), ..Built::default() },
+            sequence: table.sequence + 1,
+            ..(*table).clone()
+        };
         engine.store.write(&Update { tables: tables.iter().map(emptied).collect(), ..Update::default() })?;
-        let scratch = tables
-            .iter()
-            .flat_map(|table| SCRATCH_PURPOSES.map(|purpose| naming.scratch(&table.name, table.id, purpose)));
-        let scratch: Vec<_> = scratch.collect();
+        let scratch: Vec<_> = tables.iter().flat_map(|table| scratch_of(engine, table)).collect();
         let objects = tables.iter().map(|table| (&table.name, table.kind));
         let kept = self.drop_objects(objects.chain(scratch.iter().map(|name| (name, ObjectKind::Table))))?;
 

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use crate::adapter::{Access, Adapter, Canceller, Connection};
+use crate::adapter::{Access, Adapter, Canceller, Connection, Operation};
 use crate::{Error, ErrorKind, Result};
 
 /// Locks a mutex. Nothing that a mutex guards here is left half changed by a panic.
@@ -22,13 +22,34 @@ struct Shared {
     running: Mutex<Vec<Weak<Canceller>>>,
 }
 
+const CANCEL_AGAIN: Duration = Duration::from_secs(1);
+
+impl Shared {
+    /// Returns how many sessions there are.
+    fn cancel(&self) -> usize {
+        let running: Vec<_> = lock(&self.running).iter().filter_map(Weak::upgrade).collect();
+        running.iter().for_each(|cancel| cancel());
+        running.len()
+    }
+}
+
 impl Interrupt {
     /// Cancels the running statements. The command keeps its finished batches, releases its locks and fails with
     /// [`ErrorKind::Cancelled`].
     pub fn raise(&self) {
-        self.0.raised.store(true, Ordering::SeqCst);
-        let running: Vec<_> = lock(&self.0.running).iter().filter_map(Weak::upgrade).collect();
-        running.iter().for_each(|cancel| cancel());
+        let was_raised = self.0.raised.swap(true, Ordering::SeqCst);
+        self.0.cancel();
+        if was_raised {
+            return;
+        }
+        // A cancellation that arrives between two statements is lost, so it is repeated until the sessions have ended.
+        let shared = Arc::downgrade(&self.0);
+        let _ = std::thread::Builder::new().spawn(move || {
+            std::thread::sleep(CANCEL_AGAIN);
+            while shared.upgrade().is_some_and(|shared| shared.cancel() > 0) {
+                std::thread::sleep(CANCEL_AGAIN);
+            }
+        });
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -50,11 +71,13 @@ pub(crate) struct Sessions {
     idle: Mutex<(Access, Vec<Session>)>,
     adapter: Arc<dyn Adapter>,
     pub(crate) interrupt: Interrupt,
+    /// See [`Sessions::atomically`].
+    turn: Mutex<()>,
 }
 
 impl Sessions {
     pub(crate) fn new(adapter: Arc<dyn Adapter>, interrupt: Interrupt) -> Self {
-        Self { idle: Mutex::new((Access::Read, Vec::new())), adapter, interrupt }
+        Self { idle: Mutex::new((Access::Read, Vec::new())), adapter, interrupt, turn: Mutex::new(()) }
     }
 
     pub(crate) fn adapter(&self) -> &dyn Adapter {
@@ -93,12 +116,22 @@ impl Sessions {
         self.with(|connection| self.retry(|| work(connection)))
     }
 
+    /// Changes rows, all or none, and tries again after losing a race. A warehouse without transactional DDL may abort
+    /// transactions that change the same table at once, as all that store a record do, so there they take turns.
+    pub(crate) fn atomically(&self, connection: &mut dyn Connection, operations: &[Operation]) -> Result<()> {
+        let _turn = (!self.adapter.capabilities().transactional_ddl).then(|| lock(&self.turn));
+        self.interrupt.check()?;
+        self.retry(|| connection.apply_atomically(operations))
+    }
+
     pub(crate) fn retry<T>(&self, work: impl FnMut() -> Result<T>) -> Result<T> {
         self.retry_for(Duration::from_secs(60), work)
     }
 
     /// Repeats work that fails by contention, at least a few times and until `patience` has passed.
     pub(crate) fn retry_for<T>(&self, patience: Duration, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+        // With no other process to wait for, a conflict that lasts is in the work itself.
+        let patience = if self.adapter.capabilities().single_process { Duration::ZERO } else { patience };
         let (began, mut pause) = (Instant::now(), 10);
         loop {
             match work() {

@@ -57,8 +57,15 @@ impl Operation {
     /// The schema in which it changes something, unless it is a user's statement.
     pub(crate) fn schema(&self) -> Option<&SchemaName> {
         match self {
-            Self::Sql(_) => None,
             Self::CreateSchema(schema) | Self::DropSchema(schema) => Some(schema),
+            _ => self.object().map(ObjectName::schema),
+        }
+    }
+
+    /// The table or view that it changes, if it names one.
+    pub(crate) fn object(&self) -> Option<&ObjectName> {
+        match self {
+            Self::Sql(_) | Self::CreateSchema(_) | Self::DropSchema(_) => None,
             Self::CreateTable { name, .. }
             | Self::CreateTableAs { name, .. }
             | Self::CloneTable { name, .. }
@@ -73,7 +80,7 @@ impl Operation {
             | Self::Merge(Merge { table: name, .. })
             | Self::Comment { name, .. }
             | Self::Grant { name, .. }
-            | Self::Revoke { name, .. } => Some(name.schema()),
+            | Self::Revoke { name, .. } => Some(name),
         }
     }
 }

@@ -1,13 +1,14 @@
 //! Writes a table, one batch at a time. A batch's rows, its blocking audits and its ledger entry commit together.
 
 use std::collections::HashSet;
+use std::sync::PoisonError;
 use std::time::Instant;
 
 use super::phase::Job;
 use super::{Ledger, audit, read};
-use crate::adapter::{Column, Operation, Purpose};
+use crate::adapter::{Column, Operation, Purpose, Storage};
 use crate::macros::Stage;
-use crate::project::model::Kind;
+use crate::project::model::{Kind, Seed};
 use crate::project::seed;
 use crate::script::{self, Staging};
 use crate::sessions::lock;
@@ -15,7 +16,7 @@ use crate::snapshot::fingerprint;
 use crate::stages::dependents;
 use crate::stages::migration::Migration;
 use crate::state::{Status, Table};
-use crate::{Action, Error, RangeSet, Result, TimeRange, columns};
+use crate::{Action, Error, ErrorKind, ObjectName, RangeSet, Result, TimeRange, columns};
 
 impl Job<'_> {
     pub(super) fn table(&mut self, mut table: Table) -> Result<()> {
@@ -73,40 +74,83 @@ impl Job<'_> {
         work: impl Fn(&mut Self, &mut Table) -> Result<Vec<Operation>>,
     ) -> Result<()> {
         let (execution, ledger) = (self.execution, Ledger::new(self.execution.engine));
-        let attempt = |job: &mut Self| {
+        let (warehouse, lease) = (&execution.engine.warehouse, execution.lease);
+        let prepare = |job: &mut Self| {
             let mut next = Table { sequence: table.sequence + 1, ..table.clone() };
-            let operations = [work(job, &mut next)?, ledger.entry(&next)?].concat();
-            execution.lease.verify()?;
-            execution.engine.warehouse.interrupt.check()?;
-            if job.is_transactional() {
-                job.connection.apply(&operations)?;
-                job.connection.commit()?;
-            } else {
-                execution.engine.warehouse.retry(|| job.connection.apply_atomically(&operations))?;
-            }
-            Ok(next)
+            let operations = [work(job, &mut next)?, ledger.entry(lease, &next)?].concat();
+            warehouse.interrupt.check().map(|()| (next, operations))
         };
-        *table = execution.engine.warehouse.retry(|| {
-            if !self.is_transactional() {
-                return attempt(self);
-            }
-            self.connection.begin(Purpose::Write)?;
-            // The first error is the one to report. If the rollback fails too, the session and its transaction are gone.
-            attempt(self).inspect_err(|_| drop(self.connection.rollback()))
-        })?;
+        let outcome = if self.is_transactional() {
+            self.transact(|job| {
+                let (next, operations) = prepare(job)?;
+                // The entry locks its row first, so whoever takes over after the check has to wait for the commit.
+                job.connection.apply(&operations)?;
+                lease.verify().map(|()| next)
+            })
+        } else {
+            // The work may drop what stands under the table's name, which no transaction would bring back.
+            let is_ours = if table.exists() { Ok(()) } else { lease.verify() };
+            is_ours.and_then(|()| prepare(self)).and_then(|(next, operations)| {
+                lease.verify()?;
+                warehouse.atomically(self.connection, &operations).map(|()| next)
+            })
+        };
+        *table = outcome.map_err(|error| ledger.explain(self.connection, lease, table, error))?;
         execution.remember(table.clone());
         ledger.settle(table)
     }
 
+    /// Does work in a transaction, and again if it loses a race.
+    fn transact<T>(&mut self, work: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
+        let execution = self.execution;
+        let mut attempt = || {
+            self.connection.begin(Purpose::Write)?;
+            let outcome = work(self).and_then(|value| self.connection.commit().map(|()| value));
+            // The first error is the one to report. If the rollback fails too, the session and its transaction are gone.
+            outcome.inspect_err(|_| drop(self.connection.rollback()))
+        };
+        if !execution.engine.capabilities.single_process {
+            return execution.engine.warehouse.retry(attempt);
+        }
+        // The only rivals are this command's other batches, so one more attempt without them decides it.
+        let shared = read(&execution.writing);
+        match attempt() {
+            Err(error) if error.kind() == ErrorKind::Contention => drop(shared),
+            outcome => return outcome,
+        }
+        let _alone = execution.writing.write().unwrap_or_else(PoisonError::into_inner);
+        attempt().map_err(|error| match error.kind() {
+            ErrorKind::Contention => error.with_hint(
+                "nothing else was writing, so the model's own statements conflict; \
+                 one transaction may be unable to both change a table's rows and alter it",
+            ),
+            _ => error,
+        })
+    }
+
     /// Runs the model's pre-statements, and returns its post-statements.
     pub(super) fn pre_statements(&mut self, table: &Table, range: TimeRange) -> Result<Vec<Operation>> {
-        let (node, statements) = (self.node, &self.node.model.statements);
         let stage = if table.exists() { Stage::Evaluating } else { Stage::Creating };
-        let (pre, post) = self.render(range, None, |renderer| {
-            let render = |fragments| renderer.statements(node, fragments, stage, &table.name);
-            Ok((render(&statements.pre)?, render(&statements.post)?))
-        })?;
+        let [pre, post] = self.statements(table, range, stage)?;
         self.connection.apply(&pre).map(|()| post).map_err(|error| error.context("a pre-statement failed"))
+    }
+
+    /// The same for an incremental table that was just created: only the statements that creating it left out.
+    fn evaluating_statements(&mut self, table: &Table, range: TimeRange) -> Result<Vec<Operation>> {
+        let done = self.statements(table, range, Stage::Creating)?;
+        let mut left = self.statements(table, range, Stage::Evaluating)?;
+        left.iter_mut().zip(done).for_each(|(left, done)| left.retain(|statement| !done.contains(statement)));
+        let [pre, post] = left;
+        self.connection.apply(&pre).map(|()| post).map_err(|error| error.context("a pre-statement failed"))
+    }
+
+    /// The pre-statements and the post-statements.
+    fn statements(&self, table: &Table, range: TimeRange, stage: Stage) -> Result<[Vec<Operation>; 2]> {
+        let (node, statements) = (self.node, &self.node.model.statements);
+        self.render(range, None, |renderer| {
+            let render = |fragments| renderer.statements(node, fragments, stage, &table.name);
+            Ok([render(&statements.pre)?, render(&statements.post)?])
+        })
     }
 
     pub(super) fn describe(&mut self, table: &Table, range: TimeRange) -> Result<Vec<Column>> {
@@ -182,9 +226,12 @@ impl Job<'_> {
     fn batch(&mut self, table: &mut Table, range: TimeRange, ranges: &RangeSet) -> Result<()> {
         let deferred = std::cell::RefCell::new(Vec::new());
         let outcome = self.commit(table, |job, table| {
-            let (is_new, post) = (!table.exists(), job.pre_statements(table, range)?);
+            let (is_new, mut post) = (!table.exists(), job.pre_statements(table, range)?);
             if is_new {
                 job.create(table, range)?;
+                if job.node.model.kind.is_incremental() {
+                    post.extend(job.evaluating_statements(table, range)?);
+                }
             } else if job.node.model.kind == Kind::Full {
                 job.follow_columns(table, range)?;
             }
@@ -222,7 +269,7 @@ impl Job<'_> {
         Ok(script)
     }
 
-    fn audit_rows(&mut self, table: &Table, range: TimeRange, holder: &crate::ObjectName) -> Result<()> {
+    fn audit_rows(&mut self, table: &Table, range: TimeRange, holder: &ObjectName) -> Result<()> {
         let (node, chosen) = (self.node, &self.task.audits);
         if chosen.is_empty() {
             return Ok(());
@@ -233,15 +280,28 @@ impl Job<'_> {
         self.audit(&queries)
     }
 
+    /// Appends a seed's rows to its table, or to one with the same columns.
+    fn load(&mut self, file: &Seed, table: &Table, holder: &ObjectName) -> Result<()> {
+        let (engine, declared) = (self.execution.engine, &self.node.model.columns);
+        let dialect = engine.names().dialect;
+        // The file is read by the model's types, and the warehouse converts to the table's as it spells them.
+        let stored =
+            |column: &Column| columns::find(&table.built.columns, &column.name, dialect).unwrap_or(column).clone();
+        let columns: Vec<_> = declared.iter().map(stored).collect();
+        let load = &mut |rows: &[_]| {
+            engine.warehouse.interrupt.check()?;
+            self.connection.load(holder, &columns, rows)
+        };
+        let saved = self.execution.intent.saved.as_ref().and_then(|saved| saved.seed(self.node.name(), load));
+        saved.unwrap_or_else(|| seed::read(&engine.config.root, file, declared, dialect, load))
+    }
+
     fn write_in_place(&mut self, table: &Table, range: TimeRange, post: &[Operation]) -> Result<()> {
         if let Kind::Seed(file) = &self.node.model.kind {
-            let (engine, columns) = (self.execution.engine, &table.built.columns);
-            let load = &mut |rows: &[_]| {
-                engine.warehouse.interrupt.check()?;
-                self.connection.load(&table.name, columns, rows)
-            };
-            let saved = self.execution.intent.saved.as_ref().and_then(|saved| saved.seed(self.node.name(), load));
-            saved.unwrap_or_else(|| seed::read(&engine.config.root, file, columns, engine.names().dialect, load))?;
+            if table.built.status == Status::Filled {
+                self.connection.apply(&[Operation::Delete { table: table.name.clone(), filter: None }])?;
+            }
+            self.load(file, table, &table.name)?;
         } else {
             let script = self.script(table, range, Staging::WhereNeeded)?;
             self.connection.apply(
@@ -261,11 +321,25 @@ impl Job<'_> {
         post: Vec<Operation>,
         afterwards: &mut Vec<Operation>,
     ) -> Result<Vec<Operation>> {
-        let is_audited = !self.task.audits.is_empty();
-        let script = self.script(table, range, if is_audited { Staging::Always } else { Staging::WhereNeeded })?;
-        let candidate = self.execution.engine.target().naming.scratch(&table.name, table.id, script::CANDIDATE);
+        let (engine, is_audited) = (self.execution.engine, !self.task.audits.is_empty());
+        let candidate = engine.target().naming.scratch(&table.name, table.id, script::CANDIDATE);
+        if let Kind::Seed(file) = &self.node.model.kind {
+            *afterwards = [post, vec![script::drop_table(&candidate)]].concat();
+            let (name, columns) = (candidate.clone(), table.built.columns.clone());
+            let create = Operation::CreateTable { name, columns, storage: Storage::default() };
+            self.connection.apply(&[script::drop_table(&candidate), create])?;
+            self.load(file, table, &candidate)?;
+            self.audit_rows(table, range, &candidate)?;
+            let columns = table.built.columns.iter().map(|column| column.name.clone()).collect();
+            let query = format!("SELECT * FROM {}", engine.names().sql(&candidate));
+            let delete = Operation::Delete { table: table.name.clone(), filter: None };
+            return Ok(vec![delete, Operation::Insert { table: table.name.clone(), columns, query }]);
+        }
+        // Writes take turns, so queries that are to run side by side have to be computed before them.
+        let staging = if is_audited || engine.workers > 1 { Staging::Always } else { Staging::WhereNeeded };
+        let script = self.script(table, range, staging)?;
         let scratch = script.scratch.iter().chain(is_audited.then_some(&candidate));
-        *afterwards = scratch.map(script::drop_table).chain(post).collect();
+        *afterwards = post.into_iter().chain(scratch.map(script::drop_table)).collect();
         self.connection.apply(&script.stage)?;
         if is_audited {
             let copy = Operation::CloneTable { name: candidate.clone(), source: table.name.clone() };

@@ -2,14 +2,16 @@
 //!
 //! Where one transaction cannot reach the state, the record goes into a commit table beside the data and is copied to
 //! the state afterwards. If a command dies in between, the next one finds the record there and does not repeat the batch.
+//! Each row there carries the token of the lease that may write it. A new holder puts its own token on a row before it
+//! reads it, so an earlier holder's batch is either in what it reads or can no longer commit.
 
 use std::collections::BTreeMap;
 
-use crate::adapter::Operation;
+use crate::adapter::{Connection, Operation};
 use crate::digest::Digest;
 use crate::engine::Engine;
-use crate::state::{Collection, Document, Documents, Table, Tables, Update, ensure, table_documents};
-use crate::{Result, SchemaName};
+use crate::state::{Collection, Document, Documents, Lease, Table, Tables, Update, ensure, overtaken};
+use crate::{Error, ErrorKind, Result, SchemaName};
 
 pub(crate) struct Ledger<'a> {
     engine: &'a Engine,
@@ -46,25 +48,49 @@ impl<'a> Ledger<'a> {
         groups.into_values().collect()
     }
 
-    /// Gets ready for batches to these tables.
-    pub(super) fn open(&self, tables: &[Table]) -> Result<()> {
+    /// Gets ready for batches to these tables, which have been caught up under the lease.
+    pub(super) fn open(&self, lease: &Lease, tables: &[Table]) -> Result<()> {
+        let warehouse = &self.engine.warehouse;
         for (commits, tables) in self.grouped(tables) {
-            let operations = commits.put(&table_documents(Collection::Commits, tables)?);
-            self.engine.warehouse.retrying(|connection| {
-                ensure(connection, &commits, &[Collection::Commits], &[])?;
-                connection.apply_atomically(&operations)
+            let rows = tables.iter().map(|table| Document::new(Collection::Commits, table.id, lease.token, table));
+            let operations = commits.put(&rows.collect::<Result<Vec<_>>>()?);
+            warehouse.with(|connection| {
+                ensure(connection, &commits, &[Collection::Commits])?;
+                lease.verify()?;
+                warehouse.atomically(connection, &operations)
             })?;
         }
         Ok(())
     }
 
-    /// What to run in the batch's transaction. It fails if anyone else has written the table since it was read.
-    pub(super) fn entry(&self, table: &Table) -> Result<Vec<Operation>> {
-        let (documents, collection) = match self.commits_of(table) {
-            Some(commits) => (commits, Collection::Commits),
-            None => (self.engine.store.documents(), Collection::Tables),
+    /// What to run in the batch's transaction. It fails if anyone else has taken the table over.
+    pub(super) fn entry(&self, lease: &Lease, table: &Table) -> Result<Vec<Operation>> {
+        match self.commits_of(table) {
+            Some(commits) => {
+                Ok(commits.replace(&Document::new(Collection::Commits, table.id, lease.token, table)?, lease.token))
+            }
+            None => self.record(table),
+        }
+    }
+
+    fn record(&self, table: &Table) -> Result<Vec<Operation>> {
+        let document = Document::new(Collection::Tables, table.id, table.sequence, table)?;
+        Ok(self.engine.store.documents().replace(&document, table.sequence.saturating_sub(1)))
+    }
+
+    /// Puts the failure of a batch in plain words, if its entry was the cause. `table` is the record before the batch.
+    pub(super) fn explain(&self, connection: &mut dyn Connection, lease: &Lease, table: &Table, error: Error) -> Error {
+        if error.kind() != ErrorKind::Warehouse {
+            return error;
+        }
+        let (documents, collection, expected) = match self.commits_of(table) {
+            Some(commits) => (commits, Collection::Commits, lease.token),
+            None => (self.engine.store.documents(), Collection::Tables, table.sequence),
         };
-        Ok(documents.replace(&Document::new(collection, table.id, table.sequence, table)?))
+        match documents.read(connection, &[(collection, Some(documents.named([table.id])))]) {
+            Ok(found) if found.iter().any(|document| document.sequence != expected) => overtaken(&"its table"),
+            _ => error,
+        }
     }
 
     /// What to do once the batch's transaction has committed.
@@ -73,24 +99,28 @@ impl<'a> Ledger<'a> {
             return Ok(());
         }
         let store = &self.engine.store;
-        store.commit(&store.documents().replace(&Document::new(Collection::Tables, table.id, table.sequence, table)?))
+        let update = || Update { tables: vec![table.clone()], ..Update::default() };
+        store.commit(&self.record(table)?).map_err(|error| store.explain(&update(), error))
     }
 
-    /// Takes in batches that were committed and never reached the state, for the tables that this command holds.
-    pub(crate) fn catch_up(&self, tables: &mut Tables, is_held: impl Fn(&Digest) -> bool) -> Result<()> {
-        let mut landed = Vec::new();
-        for (commits, _) in self.grouped(tables.values().filter(|table| is_held(&table.id))) {
-            let documents = self.engine.warehouse.with(|connection| {
-                match commits.missing(connection, &[Collection::Commits])?[..] {
-                    [] => commits.read(connection, &[(Collection::Commits, None)]),
-                    _ => Ok(Vec::new()),
+    /// Takes over the tables that the lease holds, and takes in their batches that never reached the state.
+    pub(crate) fn catch_up(&self, lease: &Lease, tables: &mut Tables, is_held: impl Fn(&Digest) -> bool) -> Result<()> {
+        let (warehouse, mut landed) = (&self.engine.warehouse, Vec::new());
+        for (commits, held) in self.grouped(tables.values().filter(|table| is_held(&table.id))) {
+            let held: BTreeMap<_, _> = held.into_iter().map(|table| (table.id.to_string(), table)).collect();
+            let stamps = commits.stamp(Collection::Commits, &Vec::from_iter(held.keys()), lease.token);
+            let documents = warehouse.with(|connection| {
+                if !commits.missing(connection, &[Collection::Commits])?.is_empty() {
+                    return Ok(Vec::new());
                 }
+                warehouse.retry(|| connection.apply(&stamps))?;
+                commits.read(connection, &[(Collection::Commits, None)])
             })?;
-            // A switch's marker has no sequence.
-            for document in documents.iter().filter(|document| document.sequence > 0) {
+            for (known, document) in documents.iter().filter_map(|document| Some((held.get(&document.name)?, document)))
+            {
                 let commit: Table = document.parse()?;
-                let follows = |known: &Table| known.sequence + 1 == commit.sequence && known.used_at == commit.used_at;
-                if is_held(&commit.id) && tables.get(&commit.id).is_some_and(follows) {
+                // With another `used_at` it is from a state that has since been removed.
+                if commit.sequence > known.sequence && commit.used_at == known.used_at {
                     landed.push(commit);
                 }
             }

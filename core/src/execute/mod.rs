@@ -4,6 +4,7 @@ pub(crate) mod audit;
 mod batch;
 mod ledger;
 mod phase;
+mod salvage;
 pub(crate) mod switch;
 mod view;
 
@@ -56,7 +57,16 @@ impl Arrangement {
 
     pub(crate) fn new(engine: &Engine, intent: &Intent, state: &State, catalog: Option<Catalog>) -> Result<Self> {
         let target = engine.target();
-        let stages = Stages::build(intent, state, catalog.as_ref(), target)?;
+        let build = |state: &State| Stages::build(intent, state, catalog.as_ref(), target);
+        let stages = match build(state) {
+            // A table that seems to be a stranger's may have been made by another command since the state was read.
+            Err(error) if error.kind() == crate::ErrorKind::Refused && catalog.is_some() => {
+                let mut tables = engine.store.load(&[])?.tables;
+                tables.extend(state.tables.clone());
+                build(&State { tables, ..state.clone() })?
+            }
+            outcome => outcome?,
+        };
         let (layout, tables, publications) = (&stages.layout, &stages.tables, &state.publications);
         let switch =
             Scene { intent, layout, tables, publications, catalog: catalog.as_ref(), target }.foresee(&stages)?;
@@ -104,18 +114,17 @@ pub(crate) fn execute(
 ) -> Result<Summary> {
     let locks = engine.locks(command);
     claim.environments.insert(environment.to_owned());
-    engine.allow_writes();
-    engine.store.upgrade()?;
+    engine.prepare_state(observer)?;
     loop {
         let lease = locks.acquire(&claim, observer)?;
         let mut state = engine.store.reload(&[PROD, environment])?;
-        if switch::has_orphans(&locks, &state, environment)? {
+        if switch::has_orphans(&locks, &state, &claim)? {
             drop(lease);
             switch::finish_orphans(engine, observer, &state)?;
             continue;
         }
         state.publications = engine.store.load_publications()?;
-        Ledger::new(engine).catch_up(&mut state.tables, |id| !locks.are_needed() || claim.writes(id))?;
+        Ledger::new(engine).catch_up(&lease, &mut state.tables, |id| !locks.are_needed() || claim.writes(id))?;
         let intent = intend(&state)?;
         let arrangement = Arrangement::from_warehouse(engine, &intent, &state)?;
         let needed = arrangement.stages.claim(&arrangement.switch);
@@ -141,6 +150,7 @@ pub(crate) fn execute(
             publications: RwLock::new(std::mem::take(&mut state.publications)),
             unsaved: Mutex::default(),
             batches: Mutex::new(0),
+            writing: RwLock::new(()),
         };
         execution.run(&state)?;
         return Ok(Summary { batches: *lock(&execution.batches), waits });
@@ -161,6 +171,8 @@ struct Execution<'a> {
     /// Records that changed with nothing in the warehouse, and so are stored together when the phase ends.
     unsaved: Mutex<Vec<Table>>,
     batches: Mutex<u64>,
+    /// Shared by batches, except by one that has to be tried on its own.
+    writing: RwLock<()>,
 }
 
 fn read<T>(shared: &RwLock<T>) -> RwLockReadGuard<'_, T> {
@@ -178,7 +190,7 @@ impl Execution<'_> {
         self.register(state)?;
         self.phase(before, phase::When::BeforeSwitch)?;
         let switch = self.scene(self.catalog, |scene| self.build_switch(scene, edits))?;
-        self.commit_switch(switch)?;
+        let mut blemish = self.commit_switch(switch)?;
         let outcome = self.phase(after, phase::When::AfterSwitch).map_err(|error| match self.intent.header {
             Some(_) if error.hint().is_none() => {
                 error.with_hint("the plan is in effect; `sqlweir run` computes what is left")
@@ -189,9 +201,9 @@ impl Execution<'_> {
             // A table whose source gained a column has a new shape, which its published view has to follow.
             let mut switch = self.scene(None, |scene| self.build_switch(scene, &[]))?;
             (switch.update.environment, switch.update.header) = (None, None);
-            self.commit_switch(switch)?;
+            blemish = self.commit_switch(switch).unwrap_or_else(Some);
         }
-        outcome?;
+        crate::Error::check(outcome.err().into_iter().chain(blemish))?;
         self.environment_statements(&self.engine.config.after_all, Stage::AfterAll)
     }
 
@@ -199,8 +211,8 @@ impl Execution<'_> {
     fn register(&self, state: &State) -> Result<()> {
         let (store, stages) = (&self.engine.store, self.stages);
         let tables = stages.registered.iter().filter_map(|id| stages.tables.get(id)).cloned().collect();
-        let mut operations =
-            store.operations(&Update { tables, schemas: stages.schemas.clone(), ..Update::default() })?;
+        let update = Update { tables, schemas: stages.schemas.clone(), ..Update::default() };
+        let mut operations = store.operations(&update)?;
         let snapshots = state.environments.values().flat_map(|environment| &environment.snapshots);
         let stored: BTreeSet<_> = snapshots.map(|snapshot| snapshot.definition).collect();
         let new = stages.layout.nodes.iter().filter(|node| !stored.contains(&node.snapshot.definition));
@@ -209,7 +221,7 @@ impl Execution<'_> {
         if !operations.is_empty() {
             self.lease.verify()?;
         }
-        store.commit(&operations)?;
+        store.commit(&operations).map_err(|error| store.explain(&update, error))?;
         for schema in &stages.schemas {
             let create = || {
                 self.engine.warehouse.with(|connection| connection.apply(&[Operation::CreateSchema(schema.clone())]))
@@ -238,20 +250,21 @@ impl Execution<'_> {
         scene.switch(edits, Some(&mut |query| self.engine.warehouse.with(|connection| connection.describe(query))))
     }
 
-    fn commit_switch(&self, switch: Switch) -> Result<()> {
+    /// Returns what failed after the switch had taken effect, which holds up no other work.
+    fn commit_switch(&self, switch: Switch) -> Result<Option<crate::Error>> {
         if switch.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
-        let (environment, update) = (&self.stages.layout.environment, switch.update.clone());
+        let environment = &self.stages.layout.environment;
         switch.warnings.iter().for_each(|warning| self.observer.notify(&Event::Warning(warning.clone())));
-        switch::commit(self.engine, self.lease, environment, switch)?;
+        let switch::Switched { update, blemish } = switch::commit(self.engine, self.lease, environment, switch)?;
         if update.environment.is_some() {
             self.observer.notify(&Event::Switched { environment: environment.clone() });
         }
         update.tables.into_iter().for_each(|table| self.remember(table));
         self.tables.write().unwrap_or_else(PoisonError::into_inner).retain(|id, _| !update.dropped_tables.contains(id));
         self.publications.write().unwrap_or_else(PoisonError::into_inner).extend(update.publications);
-        Ok(())
+        Ok(blemish)
     }
 
     fn remember(&self, table: Table) {

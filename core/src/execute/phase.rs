@@ -57,7 +57,7 @@ impl Execution<'_> {
             When::AfterSwitch => BTreeMap::new(),
         };
         let written: Vec<_> = phase.tables().filter_map(|id| read(&self.tables).get(&id).cloned()).collect();
-        Ledger::new(self.engine).open(&written)?;
+        Ledger::new(self.engine).open(self.lease, &written)?;
         let audited = lock(&self.audited).clone();
 
         let job = |index: usize, work: &dyn Fn(&mut Job<'_>) -> Result<()>| match phase.tasks.get(&index) {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::Ledger;
+use super::{Ledger, salvage};
 use crate::adapter::standard::transaction;
 use crate::adapter::{Connection, Operation, Purpose};
 use crate::engine::Engine;
@@ -15,28 +15,49 @@ use crate::{Error, Event, ObjectName, Observer, Result, columns, graph, sql};
 /// How long a switch keeps giving way to readers before it gives up.
 const PATIENCE: Duration = Duration::from_secs(600);
 
-pub(super) fn commit(engine: &Engine, lease: &Lease, environment: &str, switch: Switch) -> Result<()> {
+/// A switch that has taken effect.
+pub(super) struct Switched {
+    /// What the state now says.
+    pub(super) update: Update,
+    /// The failure of a comment, a grant or a model's statement that came after the views.
+    pub(super) blemish: Option<Error>,
+}
+
+pub(super) fn commit(engine: &Engine, lease: &Lease, environment: &str, switch: Switch) -> Result<Switched> {
     let Switch { mut operations, mut finishing, update, .. } = switch;
     if engine.capabilities.transactional_ddl && runs(engine, &[operations.as_slice(), &finishing].concat()).len() <= 1 {
         operations.append(&mut finishing);
         let catalog = runs(engine, &operations).first().and_then(|(catalog, _)| *catalog);
         if !operations.is_empty() && Ledger::new(engine).commits(catalog).is_none() {
             let record = engine.store.operations(&update)?;
-            return in_transaction(engine, lease, &operations, &record).map_err(|error| unswitched(error, environment));
+            in_transaction(engine, lease, &operations, &record)
+                .map_err(|error| unswitched(engine.store.explain(&update, error), environment))?;
+            return Ok(Switched { update, blemish: None });
         }
     }
     lease.verify()?;
     if operations.is_empty() && finishing.is_empty() {
-        return engine.store.write(&update);
+        return engine.store.write(&update).map(|()| Switched { update, blemish: None });
     }
     let token = format!("{:032x}", fastrand::u128(..));
-    let pending = PendingSwitch { environment: environment.to_owned(), token, operations, finishing, done: 0, update };
+    let mut pending =
+        PendingSwitch { environment: environment.to_owned(), token, operations, finishing, done: 0, update };
     engine.store.write_pending(&pending)?;
-    finish(engine, lease, pending, Attempt::First)
+    match carry_out(engine, lease, &mut pending, Attempt::First)? {
+        Progress::Complete => settle(engine, lease, pending),
+        Progress::Undone(refusal) => Err(unswitched(refusal, environment)),
+        Progress::Stuck(refusal) => Err(incomplete(refusal, environment)),
+    }
 }
 
 fn unswitched(error: Error, environment: &str) -> Error {
     if error.is_fatal() { error } else { error.context(format!("{environment} was left as it was")) }
+}
+
+fn incomplete(error: Error, environment: &str) -> Error {
+    error
+        .context(format!("the switch of {environment} is not complete"))
+        .with_hint("it is recorded, and the next plan or run finishes it, or gives it up if it is refused again")
 }
 
 fn in_transaction(engine: &Engine, lease: &Lease, operations: &[Operation], record: &[Operation]) -> Result<()> {
@@ -52,30 +73,51 @@ fn in_transaction(engine: &Engine, lease: &Lease, operations: &[Operation], reco
     })
 }
 
-/// Whether the state records a switch that no living command is carrying out. `held` is the caller's own environment.
-pub(crate) fn has_orphans(locks: &Locks<'_>, state: &State, held: &str) -> Result<bool> {
+/// Whether the state records a switch that no living command is carrying out. `held` is the caller's own claim.
+pub(crate) fn has_orphans(locks: &Locks<'_>, state: &State, held: &Claim) -> Result<bool> {
     if state.pending.is_empty() {
         return Ok(false);
     }
     let busy = locks.busy()?.environments;
-    Ok(state.pending.iter().any(|pending| pending.environment == held || !busy.contains(&pending.environment)))
+    Ok(state.pending.iter().any(|pending| {
+        held.environments.contains(&pending.environment)
+            || pending.update.tables.iter().any(|table| held.writes(&table.id))
+            || !busy.contains(&pending.environment)
+    }))
 }
 
-/// Finishes the switches that were recorded and not completed. The caller holds no lock.
+/// Finishes the switches that were recorded and not completed, and gives up any that the warehouse refuses, so that
+/// none can block every later command. The caller holds no lock.
 pub(crate) fn finish_orphans(engine: &Engine, observer: &dyn Observer, state: &State) -> Result<()> {
-    let locks = engine.locks("recovery");
+    let (locks, warn) = (engine.locks("recovery"), |warning| observer.notify(&Event::Warning(warning)));
     for orphan in &state.pending {
-        let mut claim = Claim::environment(&orphan.environment);
+        let environment = &orphan.environment;
+        let mut claim = Claim::environment(environment);
         claim.altered.extend(orphan.update.tables.iter().map(|table| table.id));
         let lease = locks.acquire(&claim, observer)?;
-        let Some(pending) = engine.store.reload(&[])?.pending.into_iter().find(|pending| pending.token == orphan.token)
-        else {
-            continue;
-        };
-        let message =
-            format!("an earlier command stopped while switching {}; finishing that first", pending.environment);
-        observer.notify(&Event::Warning(Error::state(message)));
-        finish(engine, &lease, pending, Attempt::Resumed)?;
+        let recorded = engine.store.reload(&[])?.pending;
+        let Some(mut pending) = recorded.into_iter().find(|pending| pending.token == orphan.token) else { continue };
+        warn(Error::state(format!("an earlier command stopped while switching {environment}; finishing that first")));
+        match carry_out(engine, &lease, &mut pending, Attempt::Resumed)? {
+            Progress::Complete => settle(engine, &lease, pending)?.blemish.into_iter().for_each(warn),
+            Progress::Undone(refusal) => warn(unswitched(refusal, environment)),
+            Progress::Stuck(refusal) => {
+                let Some(update) = salvage::abandon(engine, &pending)? else {
+                    return Err(incomplete(refusal, environment).with_hint(
+                        "tables have been replaced, so it cannot be given up; remove the cause and try again",
+                    ));
+                };
+                lease.verify()?;
+                engine.store.write(&update)?;
+                warn(
+                    refusal
+                        .context(format!("the switch of {environment} was refused again, and is given up"))
+                        .with_hint(format!(
+                            "`sqlweir run {environment}` puts the earlier views back, and a new plan moves them on"
+                        )),
+                );
+            }
+        }
     }
     Ok(())
 }
@@ -86,30 +128,56 @@ enum Attempt {
     Resumed,
 }
 
-fn finish(engine: &Engine, lease: &Lease, mut pending: PendingSwitch, attempt: Attempt) -> Result<()> {
-    let switched = match engine.capabilities.transactional_ddl {
-        true => in_transactions(engine, lease, &pending),
-        false => one_by_one(engine, lease, &mut pending, attempt).map(|()| None),
+/// How far a recorded switch has come.
+enum Progress {
+    Complete,
+    /// It was refused before it changed anything, and is no longer recorded.
+    Undone(Error),
+    /// It was refused part of the way.
+    Stuck(Error),
+}
+
+fn carry_out(engine: &Engine, lease: &Lease, pending: &mut PendingSwitch, attempt: Attempt) -> Result<Progress> {
+    let outcome = match engine.capabilities.transactional_ddl {
+        true => in_transactions(engine, lease, pending),
+        false => one_by_one(engine, lease, pending, attempt).map(|()| None),
     };
-    let (environment, settled) = (&pending.environment, Some(pending.environment.clone()));
-    match switched {
+    match outcome {
+        Ok(None) => Ok(Progress::Complete),
         Ok(Some(refusal)) => {
-            engine.store.write(&Update { settled, ..Update::default() })?;
-            Err(unswitched(refusal, environment))
+            engine.store.write(&Update { settled: Some(pending.environment.clone()), ..Update::default() })?;
+            Ok(Progress::Undone(refusal))
         }
-        Ok(None) => {
-            // A comment or a statement that fails must not leave the switch pending for ever.
-            let finished = engine.warehouse.with(|connection| connection.apply(&pending.finishing));
-            if !finished.as_ref().is_err_and(Error::is_fatal) {
-                lease.verify()?;
-                engine.store.write(&Update { settled, ..pending.update.clone() })?;
-            }
-            finished.map_err(|error| error.context(format!("after switching {environment}")))
-        }
-        Err(error) => Err(error
-            .context(format!("the switch of {environment} is not complete"))
-            .with_hint("it is recorded, and the next plan or run finishes it")),
+        Err(error) if error.is_fatal() => Err(incomplete(error, &pending.environment)),
+        Err(refusal) => Ok(Progress::Stuck(refusal)),
     }
+}
+
+/// Stores a recorded switch whose views are in place. Comments, grants and statements that fail do not hold it up.
+fn settle(engine: &Engine, lease: &Lease, pending: PendingSwitch) -> Result<Switched> {
+    let PendingSwitch { environment, finishing, mut update, .. } = pending;
+    let blemish = match finish(engine, &finishing) {
+        Ok(()) => None,
+        Err(error) if error.is_fatal() => return Err(incomplete(error, &environment)),
+        Err(error) => {
+            salvage::leave_unfinished(&engine.store.reload(&[&environment])?, &environment, &finishing, &mut update);
+            Some(error.context(format!("after switching {environment}")).with_hint(
+                "the views are switched; the next plan or run tries their comments, grants and statements again",
+            ))
+        }
+    };
+    update.settled = Some(environment.clone());
+    lease.verify().and_then(|()| engine.store.write(&update)).map_err(|error| incomplete(error, &environment))?;
+    Ok(Switched { update, blemish })
+}
+
+/// Gives different objects their comments and grants in parallel. The models' own statements keep their place.
+fn finish(engine: &Engine, operations: &[Operation]) -> Result<()> {
+    for run in operations.chunk_by(|left, right| left.object().is_some() == right.object().is_some()) {
+        let groups: Vec<_> = run.chunk_by(|left, right| left.object() == right.object()).collect();
+        graph::each(&groups, engine.workers, |group| engine.warehouse.with(|connection| connection.apply(group)))?;
+    }
+    Ok(())
 }
 
 /// The operations in order, cut wherever a transaction cannot follow them into another catalog.
@@ -129,23 +197,23 @@ fn runs<'a>(engine: &Engine, operations: &'a [Operation]) -> Vec<(Option<&'a str
 
 /// Commits each run with a marker that tells a later attempt to skip it. If the first is refused then nothing has
 /// changed, and the refusal is returned.
-fn in_transactions(engine: &Engine, lease: &Lease, pending: &PendingSwitch) -> Result<Option<Error>> {
+fn in_transactions(engine: &Engine, lease: &Lease, pending: &mut PendingSwitch) -> Result<Option<Error>> {
     let name = format!("switch {}", pending.environment);
     for (index, (catalog, operations)) in runs(engine, &pending.operations).into_iter().enumerate() {
         let markers = Ledger::new(engine).commits(catalog).unwrap_or_else(|| engine.store.documents());
         let found = engine.warehouse.with(|connection| {
-            ensure(connection, &markers, &[Collection::Commits], &[])?;
+            ensure(connection, &markers, &[Collection::Commits])?;
             markers.read(connection, &[(Collection::Commits, Some(markers.named([&name])))])
         })?;
         let last = found.first().map(Document::parse::<(String, usize)>).transpose()?;
-        if last.is_some_and(|(token, done)| token == pending.token && done >= index) {
-            continue;
+        if last.is_none_or(|(token, done)| token != pending.token || done < index) {
+            let marker = markers.put(&[Document::new(Collection::Commits, &name, 0, &(&pending.token, index))?]);
+            match in_transaction(engine, lease, operations, &marker) {
+                Err(error) if index == 0 && !error.is_fatal() => return Ok(Some(error)),
+                outcome => outcome?,
+            }
         }
-        let marker = markers.put(&[Document::new(Collection::Commits, &name, 0, &(&pending.token, index))?]);
-        match in_transaction(engine, lease, operations, &marker) {
-            Err(error) if index == 0 && !error.is_fatal() => return Ok(Some(error)),
-            outcome => outcome?,
-        }
+        pending.done += operations.len();
     }
     Ok(None)
 }
@@ -166,7 +234,11 @@ fn one_by_one(engine: &Engine, lease: &Lease, pending: &mut PendingSwitch, attem
         }
         (pending.done, in_doubt) = (pending.done + views.max(1), false);
         if pending.done < pending.operations.len() || views == 0 {
-            engine.store.write_pending(pending)?;
+            // The warehouse has refused nothing, so this is no reason to give the switch up.
+            engine
+                .store
+                .write_pending(pending)
+                .map_err(|error| if error.is_fatal() { error } else { Error::state(error.message()) })?;
         }
     }
     Ok(())

@@ -36,7 +36,9 @@ pub(crate) fn repair(
     if reshaped.is_empty() {
         return Ok(repairs);
     }
-    for table in in_dependency_order(tables).into_iter().filter(|table| !handled.contains(&table.name)) {
+    for table in
+        in_dependency_order(tables).into_iter().filter(|table| table.exists() && !handled.contains(&table.name))
+    {
         let Some(view) =
             table.built.view.as_ref().filter(|view| view.reads.iter().any(|read| reshaped.contains_key(read)))
         else {
@@ -50,7 +52,8 @@ pub(crate) fn repair(
                     let columns = reshaped.get(name).and_then(Option::as_deref).filter(|columns| !columns.is_empty());
                     Ok(columns.map(|columns| Relation::Query(render::without_rows(columns, names.dialect))))
                 })?;
-                match describe(&probe) {
+                // A view is not dropped for a failure that does not recur.
+                match describe(&probe).or_else(|_| describe(&probe)) {
                     Err(error) if error.kind() == ErrorKind::Warehouse => None,
                     described => Some(described?),
                 }
@@ -89,9 +92,9 @@ pub(crate) fn publish(publication: &Publication, names: Names<'_>) -> Vec<Operat
     std::iter::once(Operation::CreateView(view)).chain(grants.map(grant)).collect()
 }
 
-/// The physical views that exist, each after those that it reads.
+/// The physical views, each after those that it reads. Those that are being dropped are among them.
 pub(crate) fn in_dependency_order(tables: &Tables) -> Vec<&Table> {
-    let views = tables.values().filter(|table| table.exists() && table.built.view.is_some());
+    let views = tables.values().filter(|table| table.built.view.is_some());
     let mut unvisited: HashMap<_, _> = views.clone().map(|table| (&table.name, table)).collect();
     let mut ordered = Vec::new();
     for root in views {

@@ -88,6 +88,7 @@ impl Document {
 }
 
 const COLUMNS: [&str; 5] = ["name", "sequence", "part", "parts", "body"];
+const NAMES_PER_STATEMENT: usize = 2000;
 
 /// Writes the SQL for the collections in one schema.
 pub(crate) struct Documents<'a> {
@@ -162,7 +163,7 @@ impl Documents<'_> {
             table: self.table(collection),
             filter: Some(self.named(names.iter().map(ToString::to_string))),
         };
-        names.chunks(2000).map(delete).collect()
+        names.chunks(NAMES_PER_STATEMENT).map(delete).collect()
     }
 
     /// Stores documents of one collection in place of any with the same names.
@@ -178,9 +179,36 @@ impl Documents<'_> {
         self.insert_rows(first.collection, documents.iter().flat_map(|document| self.rows(document)))
     }
 
-    /// Overwrites the document whose sequence is one less. If that is not what is stored, the first statement puts NULL
-    /// in a column that forbids it: the one way to fail a transaction that every warehouse has.
-    pub(crate) fn replace(&self, document: &Document) -> Vec<Operation> {
+    /// Fails the transaction unless each document is later than the one that it will replace. It first waits for any
+    /// transaction that is writing one of them. See [`Documents::replace`] for how it fails.
+    pub(crate) fn fence(&self, collection: Collection, documents: &[(String, u64)]) -> Vec<Operation> {
+        let (table, sequence) = (self.adapter.object_sql(&self.table(collection)), self.column("sequence"));
+        let fence = |documents: &[(String, u64)]| {
+            let mut groups: BTreeMap<u64, Vec<&String>> = BTreeMap::new();
+            documents.iter().for_each(|(name, next)| groups.entry(*next).or_default().push(name));
+            let cases = groups.iter().map(|(next, names)| format!("({sequence} < {next} AND {})", self.named(names)));
+            Operation::Sql(format!(
+                "UPDATE {table} SET {sequence} = CASE WHEN {} THEN {sequence} END WHERE {}",
+                cases.collect::<Vec<_>>().join(" OR "),
+                self.named(groups.values().flatten()),
+            ))
+        };
+        documents.chunks(NAMES_PER_STATEMENT / 4).map(fence).collect()
+    }
+
+    /// Gives documents another sequence, and leaves their bodies.
+    pub(crate) fn stamp<S: ToString>(&self, collection: Collection, names: &[S], value: u64) -> Vec<Operation> {
+        let (table, sequence) = (self.adapter.object_sql(&self.table(collection)), self.column("sequence"));
+        let stamp = |names: &[S]| {
+            let named = self.named(names.iter().map(ToString::to_string));
+            Operation::Sql(format!("UPDATE {table} SET {sequence} = {value} WHERE {named}"))
+        };
+        names.chunks(NAMES_PER_STATEMENT).map(stamp).collect()
+    }
+
+    /// Overwrites a document that has the `expected` sequence. If it has another, the first statement puts NULL in a
+    /// column that forbids it: the one way to fail a transaction that every warehouse has.
+    pub(crate) fn replace(&self, document: &Document, expected: u64) -> Vec<Operation> {
         let [sequence, part, parts, body] = ["sequence", "part", "parts", "body"].map(|name| self.column(name));
         let (table, named, pieces) =
             (self.table(document.collection), self.named([&document.name]), self.cut(document));
@@ -188,7 +216,7 @@ impl Documents<'_> {
             "UPDATE {} SET {sequence} = CASE WHEN {sequence} = {} THEN {} END, {parts} = {}, {body} = {} \
              WHERE {named} AND {part} = 0",
             self.adapter.object_sql(&table),
-            document.sequence.saturating_sub(1),
+            expected,
             document.sequence,
             pieces.len(),
             self.adapter.dialect().string(pieces[0]),

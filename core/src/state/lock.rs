@@ -5,6 +5,7 @@
 //! A holder is alive while its session lock is held or, where there are none, while its heartbeat is fresh.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -87,12 +88,16 @@ pub(crate) struct Lease {
     /// Absent where the engine admits one process at a time.
     held: Option<Arc<Held>>,
     heartbeat: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+    /// Tells this holder's writes from those of any earlier one. It is positive, and fits any integer column.
+    pub(crate) token: u64,
 }
 
 struct Held {
     store: Arc<Store>,
     id: String,
     connection: Mutex<Box<dyn Connection>>,
+    /// Whether its row may have been stored.
+    has_row: AtomicBool,
 }
 
 impl Locks<'_> {
@@ -102,10 +107,10 @@ impl Locks<'_> {
 
     /// Waits until the claim is free, and says who holds it meanwhile.
     pub(crate) fn acquire(&self, claim: &Claim, observer: &dyn Observer) -> Result<Lease> {
-        let Some(held) = self.join()? else { return Ok(Lease { held: None, heartbeat: None }) };
+        let Some(held) = self.join()? else { return Ok(Lease::new(None)) };
         let (began, mut announced, mut pause) = (Instant::now(), None, 50);
         loop {
-            let Some(holder) = held.try_claim(&self.description, claim)? else { return Ok(Lease::keep_alive(held)) };
+            let Some(holder) = held.try_claim(&self.description, claim)? else { return Ok(Lease::new(Some(held))) };
             if began.elapsed() >= self.patience {
                 return Err(Error::new(ErrorKind::Contention, format!("gave up waiting for {holder}"))
                     .with_hint("run.environment_check_max_wait in config.yaml sets how many seconds to wait"));
@@ -119,8 +124,8 @@ impl Locks<'_> {
     }
 
     pub(crate) fn try_acquire(&self, claim: &Claim) -> Result<Option<Lease>> {
-        let Some(held) = self.join()? else { return Ok(Some(Lease { held: None, heartbeat: None })) };
-        Ok(held.try_claim(&self.description, claim)?.is_none().then(|| Lease::keep_alive(held)))
+        let Some(held) = self.join()? else { return Ok(Some(Lease::new(None))) };
+        Ok(held.try_claim(&self.description, claim)?.is_none().then(|| Lease::new(Some(held))))
     }
 
     /// Everything that other commands hold now.
@@ -140,7 +145,12 @@ impl Locks<'_> {
         if connection.adapter().capabilities().session_locks && !connection.try_lock(&id)? {
             return Err(Error::new(ErrorKind::Contention, "the warehouse refused a new session lock"));
         }
-        Ok(Some(Arc::new(Held { store: self.store.clone(), id, connection: Mutex::new(connection) })))
+        Ok(Some(Arc::new(Held {
+            store: self.store.clone(),
+            id,
+            connection: Mutex::new(connection),
+            has_row: false.into(),
+        })))
     }
 }
 
@@ -167,6 +177,7 @@ impl Held {
             return Ok(Some(holder.description));
         }
         let holder = Holder { description: description.to_owned(), claim: claim.clone() };
+        self.has_row.store(true, Ordering::SeqCst);
         self.write(connection, &documents.insert(&[Document::new(Collection::Locks, &self.id, clock(), &holder)?]))?;
         let Some(holder) = rival(self.others(connection)?) else { return Ok(None) };
         self.write(connection, &documents.delete(Collection::Locks, &[&self.id]))?;
@@ -189,26 +200,39 @@ impl Held {
     }
 
     fn beat(&self) -> Result<()> {
-        let documents = self.store.documents();
-        let table = documents.adapter.object_sql(&documents.table(Collection::Locks));
-        let (sequence, named) = (documents.column("sequence"), documents.named([&self.id]));
-        let update = Operation::Sql(format!("UPDATE {table} SET {sequence} = {} WHERE {named}", clock()));
-        self.write(lock(&self.connection).as_mut(), &[update])
+        let beat = self.store.documents().stamp(Collection::Locks, &[&self.id], clock());
+        self.write(lock(&self.connection).as_mut(), &beat)
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        if self.has_row.load(Ordering::SeqCst) {
+            let delete = self.store.documents().delete(Collection::Locks, &[&self.id]);
+            // Where the row would outlast its session, it is worth a new one. Failing that, the row expires.
+            if self.write(lock(&self.connection).as_mut(), &delete).is_err()
+                && !self.store.sessions.adapter().capabilities().session_locks
+            {
+                let _ = self.store.sessions.dedicated().and_then(|mut connection| connection.apply(&delete));
+            }
+        }
     }
 }
 
 impl Lease {
-    fn keep_alive(held: Arc<Held>) -> Self {
-        let (stop, stopped) = mpsc::channel();
-        let beating = held.clone();
-        // Where session locks decide, the beat only keeps an idle connection from being cut.
-        let thread = std::thread::spawn(move || {
-            while stopped.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
-                // A beat that is missed for long enough shows in `verify`.
-                let _ = beating.beat();
-            }
+    fn new(held: Option<Arc<Held>>) -> Self {
+        let heartbeat = held.clone().map(|held| {
+            let (stop, stopped) = mpsc::channel();
+            // Where session locks decide, the beat only keeps an idle connection from being cut.
+            let thread = std::thread::spawn(move || {
+                while stopped.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
+                    // A beat that is missed for long enough shows in `verify`.
+                    let _ = held.beat();
+                }
+            });
+            (stop, thread)
         });
-        Self { held: Some(held), heartbeat: Some((stop, thread)) }
+        Self { held, heartbeat, token: fastrand::u64(1..1 << 31) }
     }
 
     /// Fails if another command may have taken over. It is called just before each commit.
@@ -234,11 +258,6 @@ impl Drop for Lease {
         if let Some((stop, thread)) = self.heartbeat.take() {
             drop(stop);
             let _ = thread.join();
-        }
-        if let Some(held) = &self.held {
-            // If this fails, the row dies with the session or the heartbeat.
-            let _ = held
-                .write(lock(&held.connection).as_mut(), &held.store.documents().delete(Collection::Locks, &[&held.id]));
         }
     }
 }

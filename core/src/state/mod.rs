@@ -1,6 +1,7 @@
 //! What sqlweir remembers between commands, and the locks that guard it.
 
 mod documents;
+mod format;
 mod lock;
 mod records;
 mod store;
@@ -8,12 +9,13 @@ mod store;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use documents::{Collection, Document, Documents};
+pub(crate) use format::Found;
 pub(crate) use lock::{Claim, Lease, Locks};
 pub(crate) use records::{
     Audited, Built, ForwardOnly, Header, History, Judgement, PendingSwitch, Preview, Publication, Status, Table,
     Tables, Update, ViewRecord,
 };
-pub(crate) use store::{Store, ensure, table_documents};
+pub(crate) use store::{Store, ensure, overtaken};
 
 use crate::snapshot::{Environment, PROD};
 use crate::{Error, Result, SchemaName};

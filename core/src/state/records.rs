@@ -53,6 +53,11 @@ impl Publication {
     pub(crate) fn is_view(&self) -> bool {
         self.name != self.target
     }
+
+    /// The same, such that the environment's next command publishes it again.
+    pub(crate) fn in_doubt(self) -> Self {
+        Self { shape: Hasher::new("in doubt").finish(), ..self }
+    }
 }
 
 /// When each standalone audit, and the audits of each external model, last passed in an environment.
@@ -287,7 +292,7 @@ pub(crate) struct PendingSwitch {
     pub(crate) token: String,
     pub(crate) operations: Vec<Operation>,
     pub(crate) finishing: Vec<Operation>,
-    /// Without transactional DDL: how many operations are known to be done.
+    /// How many operations are known to be done.
     pub(crate) done: usize,
     pub(crate) update: Update,
 }

@@ -4,18 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::documents::{Collection, Document, Documents};
+use super::format::{self, Found};
 use super::{Header, PendingSwitch, Publication, State, Table, Update};
 use crate::adapter::{Connection, ObjectKind, Operation};
 use crate::digest::Digest;
 use crate::project::model::Model;
 use crate::sessions::Sessions;
 use crate::snapshot::{Definitions, Environment};
-use crate::{Error, Result, SchemaName};
-
-/// The version of everything that this module stores.
-///
-/// A release that an older one must not write after raises it, and adds a step to [`Store::upgrade`].
-const FORMAT: u64 = 1;
+use crate::{Error, ErrorKind, Result, SchemaName};
 
 pub(crate) struct Store {
     pub(crate) sessions: Arc<Sessions>,
@@ -32,22 +28,41 @@ impl Store {
         Documents { adapter: self.sessions.adapter(), schema: self.schema.clone() }
     }
 
+    /// Documents as this release writes them, whatever format they are stored in.
     fn read(&self, selections: &[(Collection, Option<String>)]) -> Result<Vec<Document>> {
-        self.sessions.with(|connection| self.documents().read(connection, selections))
+        self.read_with_format(selections).map(|(_, documents)| documents)
+    }
+
+    fn read_with_format(&self, selections: &[(Collection, Option<String>)]) -> Result<(Found, Vec<Document>)> {
+        let selections = [&[(Collection::Format, None)], selections].concat();
+        let mut documents = self.sessions.with(|connection| self.documents().read(connection, &selections))?;
+        Ok((format::modernize(&mut documents)?, documents))
+    }
+
+    /// Gives `None` where a read fails because there is no state yet. Asking only afterwards saves a round trip.
+    fn if_present<T>(&self, read: impl Fn() -> Result<T>) -> Result<Option<T>> {
+        match read() {
+            Err(error) if !error.is_fatal() => {}
+            outcome => return outcome.map(Some),
+        }
+        if !self.sessions.with(|connection| self.documents().missing(connection, &[Collection::Format]))?.is_empty() {
+            return Ok(None);
+        }
+        // A newer release may have other tables, and that is the better thing to say.
+        self.read(&[])?;
+        // Another command may have created the state in the meantime.
+        read().map(Some)
     }
 
     /// Reads the state with the records of some environments. It creates nothing.
     pub(crate) fn load(&self, environments: &[&str]) -> Result<State> {
-        let documents = self.documents();
-        let missing = self.sessions.with(|connection| documents.missing(connection, &Collection::STATE))?;
-        if missing.contains(&Collection::Format) {
-            return Ok(State::default());
-        }
-        if !missing.is_empty() {
-            // A newer release may have other tables, and that is the better thing to say.
-            self.read(&[(Collection::Format, None)])?.iter().try_for_each(check_format)?;
-        }
-        self.reload(environments)
+        self.if_present(|| self.reload(environments)).map(Option::unwrap_or_default)
+    }
+
+    /// Whether a switch is recorded and not complete.
+    pub(crate) fn has_pending(&self) -> Result<bool> {
+        let switches = self.if_present(|| self.read(&[(Collection::Switches, None)]))?;
+        Ok(switches.is_some_and(|switches| !switches.is_empty()))
     }
 
     /// Reads the state when its tables are known to exist.
@@ -62,13 +77,7 @@ impl Store {
             )
         });
         let chosen = [Collection::Publications, Collection::Audits].map(|of| (of, documents.named(environments)));
-        let whole = [
-            Collection::Format,
-            Collection::Environments,
-            Collection::Tables,
-            Collection::Schemas,
-            Collection::Switches,
-        ];
+        let whole = [Collection::Environments, Collection::Tables, Collection::Schemas, Collection::Switches];
         let filtered = latest.chain(chosen).filter(|_| !environments.is_empty()).map(|(of, filter)| (of, Some(filter)));
         let selections: Vec<_> = whole.into_iter().map(|of| (of, None)).chain(filtered).collect();
 
@@ -76,7 +85,6 @@ impl Store {
         for document in self.read(&selections)? {
             let name = document.name.clone();
             match document.collection {
-                Collection::Format => check_format(&document)?,
                 Collection::Environments => drop(state.headers.insert(name, document.parse()?)),
                 Collection::History => drop(state.environments.insert(name, document.parse()?)),
                 Collection::Publications => drop(state.publications.insert(name, document.parse()?)),
@@ -129,11 +137,28 @@ impl Store {
         documents.into_iter().map(|document| Ok((document.name.clone(), document.parse()?))).collect()
     }
 
-    /// Creates the state's tables where they are missing, or brings them up to this release's format.
+    pub(crate) fn find(&self) -> Result<Found> {
+        Ok(self.if_present(|| self.read_with_format(&[]))?.map_or(Found::Nothing, |(found, _)| found))
+    }
+
+    /// Creates the tables that are missing, and stores in this release's format whatever is in an older one.
     pub(crate) fn upgrade(&self) -> Result<()> {
         let documents = self.documents();
-        let format = documents.put(&[Document::new(Collection::Format, "format", FORMAT, &FORMAT)?]);
-        self.sessions.with(|connection| ensure(connection, &documents, &Collection::STATE, &format))
+        self.sessions.with(|connection| ensure(connection, &documents, &Collection::STATE))?;
+        let mut operations = documents.put(&[format::document()?]);
+        match self.find()? {
+            Found::Current => return Ok(()),
+            Found::Nothing => {}
+            Found::Older => {
+                // Of two commands that upgrade at once, the second must not store what it read before the first ran.
+                operations.splice(0..0, documents.fence(Collection::Format, &[("format".into(), format::CURRENT)]));
+                let kept =
+                    Collection::STATE.into_iter().filter(|of| !matches!(of, Collection::Format | Collection::Locks));
+                let all = self.read(&kept.map(|of| (of, None)).collect::<Vec<_>>())?;
+                operations.extend(all.chunk_by(|a, b| a.collection == b.collection).flat_map(|of| documents.put(of)));
+            }
+        }
+        self.commit(&operations).or_else(|error| if self.find()? == Found::Current { Ok(()) } else { Err(error) })
     }
 
     /// Drops the state's tables.
@@ -141,13 +166,39 @@ impl Store {
         let documents = self.documents();
         let tables = Collection::STATE.into_iter().rev().map(|collection| documents.table(collection));
         let drops: Vec<_> = tables.map(|name| Operation::Drop { name, kind: ObjectKind::Table }).collect();
-        self.sessions.with(|connection| connection.apply(&drops))
+        self.sessions.with(|connection| define(connection, &drops))
+    }
+
+    /// What fails the transaction if a command that lost its lock has stored one of the update's records meanwhile.
+    fn fences(&self, update: &Update) -> Vec<Operation> {
+        let documents = self.documents();
+        // A recorded switch passed them when it was recorded, and must be able to end.
+        if documents.adapter.capabilities().single_process || update.settled.is_some() {
+            return Vec::new();
+        }
+        let tables: Vec<_> = update.tables.iter().map(|table| (table.id.to_string(), table.sequence)).collect();
+        let entry = Vec::from_iter(update.environment.as_ref().map(|entry| (entry.name.clone(), entry.sequence)));
+        [documents.fence(Collection::Tables, &tables), documents.fence(Collection::Environments, &entry)].concat()
+    }
+
+    /// Puts the failure to store an update in plain words, if a fence was the cause.
+    pub(crate) fn explain(&self, update: &Update, error: Error) -> Error {
+        if error.kind() != ErrorKind::Warehouse || self.fences(update).is_empty() {
+            return error;
+        }
+        let Ok(state) = self.reload(&[]) else { return error };
+        let is_behind = |table: &&Table| state.tables.get(&table.id).is_some_and(|now| now.sequence >= table.sequence);
+        let table = update.tables.iter().find(is_behind).map(|table| overtaken(&table.model));
+        let entry = update.environment.as_ref().filter(|entry| state.sequence(&entry.name) >= entry.sequence);
+        table.or(entry.map(|entry| overtaken(&entry.name))).unwrap_or(error)
     }
 
     /// The operations that store an update.
     pub(crate) fn operations(&self, update: &Update) -> Result<Vec<Operation>> {
-        let documents = self.documents();
-        let mut operations = documents.put(&table_documents(Collection::Tables, &update.tables)?);
+        let (documents, mut operations) = (self.documents(), self.fences(update));
+        let tables =
+            update.tables.iter().map(|table| Document::new(Collection::Tables, table.id, table.sequence, table));
+        operations.extend(documents.put(&tables.collect::<Result<Vec<_>>>()?));
         operations.extend(documents.delete(Collection::Tables, &update.dropped_tables));
         if let Some(header) = &update.header {
             operations.extend(documents.put(&[Document::new(
@@ -191,57 +242,51 @@ impl Store {
         if operations.is_empty() {
             return Ok(());
         }
-        self.sessions.retrying(|connection| connection.apply_atomically(operations))
+        self.sessions.with(|connection| self.sessions.atomically(connection, operations))
     }
 
     pub(crate) fn write(&self, update: &Update) -> Result<()> {
-        self.commit(&self.operations(update)?)
+        self.commit(&self.operations(update)?).map_err(|error| self.explain(update, error))
     }
 
+    /// Records a switch, or how far it has come.
     pub(crate) fn write_pending(&self, switch: &PendingSwitch) -> Result<()> {
-        self.commit(&self.documents().put(&[Document::new(Collection::Switches, &switch.environment, 0, switch)?]))
+        let fences = if switch.done == 0 { self.fences(&switch.update) } else { Vec::new() };
+        let record = self.documents().put(&[Document::new(Collection::Switches, &switch.environment, 0, switch)?]);
+        self.commit(&[fences, record].concat()).map_err(|error| self.explain(&switch.update, error))
     }
 }
 
-pub(crate) fn table_documents<'a>(
-    of: Collection,
-    tables: impl IntoIterator<Item = &'a Table>,
-) -> Result<Vec<Document>> {
-    tables.into_iter().map(|table| Document::new(of, table.id, table.sequence, table)).collect()
+/// The error of a write that a fence stopped.
+pub(crate) fn overtaken(subject: &impl std::fmt::Display) -> Error {
+    Error::state(format!("another command changed {subject} after this one had read the state, so this one stopped"))
+        .with_hint("nothing was written twice; run it again")
 }
 
-fn check_format(document: &Document) -> Result<()> {
-    if document.sequence <= FORMAT {
-        return Ok(());
+/// Runs DDL, all or none where the warehouse can.
+fn define(connection: &mut dyn Connection, operations: &[Operation]) -> Result<()> {
+    match connection.adapter().capabilities().transactional_ddl {
+        true => connection.apply_atomically(operations),
+        false => connection.apply(operations),
     }
-    Err(Error::state(format!(
-        "the state has format {}, and this sqlweir knows formats up to {FORMAT}",
-        document.sequence
-    ))
-    .with_hint("a newer sqlweir has written it; upgrade this one"))
 }
 
-/// Creates the tables that are missing, and then runs `first_rows`.
+/// Creates the tables that are missing.
 pub(crate) fn ensure(
     connection: &mut dyn Connection,
     documents: &Documents<'_>,
     collections: &[Collection],
-    first_rows: &[Operation],
 ) -> Result<()> {
     let mut outcome = Ok(());
     // Another command may be creating them at the same moment, in which case one of the two fails.
-    for _ in 0..collections.len().max(2) {
+    for _ in 0..=collections.len() + 1 {
         let missing = documents.missing(connection, collections)?;
         if missing.is_empty() {
             return Ok(());
         }
         let mut operations = vec![Operation::CreateSchema(documents.schema.clone())];
         operations.extend(missing.into_iter().map(|collection| documents.create(collection)));
-        operations.extend_from_slice(first_rows);
-        outcome = match documents.adapter.capabilities().transactional_ddl {
-            true => connection.apply_atomically(&operations),
-            false => connection.apply(&operations),
-        };
+        outcome = define(connection, &operations);
         if outcome.as_ref().err().is_none_or(Error::is_fatal) {
             break;
         }

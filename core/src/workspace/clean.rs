@@ -25,8 +25,9 @@ impl Workspace {
         if name == PROD {
             return Err(Error::refused("prod cannot be invalidated").with_hint("`sqlweir destroy` removes everything"));
         }
-        engine.allow_writes();
+        self.expect_writes(observer)?;
         engine.store.load(&[&name])?.environment(&name)?;
+        engine.prepare_state(observer)?;
         let _lease = engine.locks(&format!("invalidate {name}")).acquire(&Claim::environment(&name), observer)?;
         let header = engine.store.reload(&[])?.headers.remove(&name);
         let header = header.map(|header| Header { expires_at: Some(Timestamp::EPOCH), ..header });

@@ -28,13 +28,13 @@ pub(crate) use undo::Restoration;
 pub use undo::UndoOptions;
 
 use crate::engine::{Engine, OpenAdapter};
-use crate::execute::switch;
+use crate::janitor::Janitor;
 use crate::project::config::Config;
 use crate::project::model::{Kind, Model};
 use crate::project::{Project, select};
 use crate::snapshot::{self, Definitions, Environment};
 use crate::state::State;
-use crate::{Error, Interrupt, ObjectName, Observer, Result, Timestamp};
+use crate::{Error, Event, Interrupt, ObjectName, Observer, Result, Timestamp};
 
 /// Where a project is, and the world that it is opened in.
 #[derive(Clone)]
@@ -89,17 +89,15 @@ impl Workspace {
     }
 
     /// Says that a plan will be applied without asking. An embedded warehouse is then opened once rather than twice, and
-    /// a switch that an earlier command left unfinished is finished before planning.
+    /// what an earlier command left unfinished is finished before planning.
     pub fn expect_writes(&self, observer: &dyn Observer) -> Result<()> {
         let engine = &self.engine;
         engine.allow_writes();
-        if engine.switches_atomically() {
+        if engine.capabilities.transactional_ddl && !engine.store.has_pending()? {
             return Ok(());
         }
-        let state = engine.store.load(&[])?;
-        if switch::has_orphans(&engine.locks("plan"), &state, "")? {
-            switch::finish_orphans(engine, observer, &state)?;
-        }
+        let failures = Janitor::new(engine, observer, false).recover()?;
+        failures.into_iter().for_each(|failure| observer.notify(&Event::Warning(failure)));
         Ok(())
     }
 
