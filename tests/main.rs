@@ -12,6 +12,7 @@ mod dag;
 mod environments;
 mod everyday;
 mod lineage;
+mod safety;
 mod simulation;
 mod table_diff;
 mod external_models;
