@@ -17,3 +17,6 @@ mod simulation;
 mod table_diff;
 mod external_models;
 mod unit_tests;
+mod audits;
+mod kinds;
+mod model_files;

@@ -8,7 +8,7 @@ use crate::project::model::{Kind, Model, Scd2Change};
 use crate::render::{self, Renderer};
 use crate::snapshot::Node;
 use crate::sql::types::{self, Family};
-use crate::{Error, Result};
+use crate::{Error, Result, sql};
 
 /// The query whose columns a model takes. A seed has none.
 pub(crate) fn probe(renderer: &Renderer<'_>, node: &Node) -> Result<Option<String>> {
@@ -21,10 +21,14 @@ pub(crate) fn describe(connection: &mut dyn Connection, model: &Model, probe: Op
     let mut columns = connection.describe(query)?;
     let dialect = &connection.adapter().dialect().clone();
     let managed = managed(model);
-    if !model.columns.is_empty() && !matches!(model.kind, Kind::View(_)) {
-        let declared = model.columns.iter().filter(|column| !is_among(column, &managed, dialect));
-        declared.clone().try_for_each(|column| require(model, &columns, &column.name, "declared column", dialect))?;
-        columns = connection.describe(&render::without_rows(&declared.cloned().collect::<Vec<_>>(), dialect))?;
+    let declared: Vec<_> =
+        model.columns.iter().filter(|column| !is_among(column, &managed, dialect)).cloned().collect();
+    declared.iter().try_for_each(|column| require(model, &columns, &column.name, "declared column", dialect))?;
+    if !matches!(model.kind, Kind::View(_)) {
+        if !declared.is_empty() {
+            columns = connection.describe(&render::without_rows(&declared, dialect))?;
+        }
+        columns.iter_mut().for_each(|column| column.name = dialect.fold_quoted(&column.name));
     }
     if !managed.is_empty() {
         columns.retain(|column| !is_among(column, &managed, dialect));
@@ -54,7 +58,7 @@ pub(crate) fn select_list(model: &Model, columns: &[Column], dialect: &Dialect) 
     let items = columns.iter().map(|column| match (dialect.quote(&column.name), types::family(&column.data_type)) {
         // A cast to a short text type would cut values that an insert refuses.
         (name, family) if model.columns.is_empty() || matches!(family, Family::Text { .. }) => name,
-        (name, _) => format!("CAST({name} AS {}) AS {name}", column.data_type),
+        (name, _) => format!("CAST({name} AS {}) AS {name}", sql::cast_type(&column.data_type, dialect)),
     });
     items.collect::<Vec<_>>().join(", ")
 }

@@ -11,7 +11,7 @@ use crate::snapshot::{Layout, Node};
 use crate::source::Fragment;
 use crate::sql::{self, Names, Relation};
 use crate::state::{Table, Tables, ViewRecord};
-use crate::{Error, ObjectName, Result, TimeRange, Timestamp};
+use crate::{Error, ObjectName, Result, TimeRange, Timestamp, project};
 
 /// How deep models may be inlined in each other, and how long that may make a query.
 pub(crate) const MAX_DEPTH: usize = 100;
@@ -76,7 +76,14 @@ impl<'a> Renderer<'a> {
         let query = node.model.query.as_ref().ok_or_else(|| {
             Error::usage(format!("{} is of kind {}, which has no query", node.name(), node.model.kind.name()))
         })?;
-        self.fragment(node, query, stage, node.name())
+        let sql = self.fragment(node, query, stage, node.name())?;
+        // As in SQLMesh, the warehouse names the columns of a query that reads an undeclared table.
+        let is_declared = node.model.reads.iter().all(|name| self.layout.position(name).is_some());
+        let sql = if is_declared { sql::name_outputs(&sql, self.names.dialect) } else { sql };
+        Ok(match node.model.kind {
+            Kind::View(_) if !node.model.columns.is_empty() => renamed(sql, &node.model.columns, self.names.dialect),
+            _ => sql,
+        })
     }
 
     /// Some of a model's SQL, in which `@this_model` is the given object.
@@ -196,6 +203,18 @@ impl ViewRecord {
     }
 }
 
+/// A view's query with the declared names by position, if it has as many columns and lacks some of those names.
+fn renamed(query: String, declared: &[Column], dialect: &Dialect) -> String {
+    let own = project::column_names(&query, dialect).unwrap_or_default();
+    let keys: BTreeSet<_> = own.iter().map(|name| dialect.column_key(name)).collect();
+    if own.len() != declared.len() || declared.iter().all(|column| keys.contains(&dialect.column_key(&column.name))) {
+        return query;
+    }
+    let item = |(own, new): (&String, &Column)| format!("{} AS {}", dialect.quote(own), dialect.quote(&new.name));
+    let list = own.iter().zip(declared).map(item).collect::<Vec<_>>().join(", ");
+    format!("SELECT {list} FROM ({query}\n) AS {}", dialect.quote("query"))
+}
+
 /// A macro or a Jinja block can give several statements, or none.
 pub(crate) fn split_statements(text: &str, dialect: &Dialect) -> Vec<Operation> {
     let tokens = sql::lexer::tokenize(text, dialect);
@@ -209,8 +228,9 @@ pub(crate) fn split_statements(text: &str, dialect: &Dialect) -> Vec<Operation> 
 
 /// A query with these columns and no rows.
 pub(crate) fn without_rows(columns: &[Column], dialect: &Dialect) -> String {
-    let items =
-        columns.iter().map(|column| format!("CAST(NULL AS {}) AS {}", column.data_type, dialect.quote(&column.name)));
+    let items = columns.iter().map(|column| {
+        format!("CAST(NULL AS {}) AS {}", sql::cast_type(&column.data_type, dialect), dialect.quote(&column.name))
+    });
     format!("SELECT {} LIMIT 0", items.collect::<Vec<_>>().join(", "))
 }
 

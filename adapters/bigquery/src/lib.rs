@@ -95,6 +95,7 @@ fn dialect() -> Dialect {
     dialect.nested_comments = false;
     dialect.path_names = true;
     dialect.double_colon_casts = false;
+    dialect.mends.casts_without_parameters = true;
     dialect.union_needs_quantifier = true;
     dialect.templates = templates();
     dialect.types.text = "STRING".into();

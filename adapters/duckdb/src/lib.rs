@@ -29,6 +29,21 @@ static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
     dialect.templates.record = "STRUCT_PACK({fields})".into();
     dialect.templates.field = "{name} := {value}".into();
     dialect.values_lists = true;
+    dialect.mends.quoted_date_parts = true;
+    dialect.mends.star_exclude = true;
+    dialect.mends.replace_functions(&[
+        ("ARRAY_SIZE", "ARRAY_LENGTH({})"),
+        ("IIF", "IF({},{},{})"),
+        ("NVL2", "IF(({}) IS NOT NULL,{},{})"),
+        ("RAND", "RANDOM()"),
+        ("REGEXP_LIKE", "REGEXP_MATCHES({},{})"),
+        ("SAFE_CAST", "TRY_CAST({})"),
+        ("SAFE_DIVIDE", "(({}) / NULLIF({}, 0))"),
+        ("STARTSWITH", "STARTS_WITH({},{})"),
+        ("STR_TO_DATE", "CAST(STRPTIME({},{}) AS DATE)"),
+        ("STR_TO_TIME", "STRPTIME({},{})"),
+        ("TIME_TO_STR", "STRFTIME({},{})"),
+    ]);
     let aliases = [
         ("NUMBER", "DECIMAL"),
         ("FLOAT64", "DOUBLE"),

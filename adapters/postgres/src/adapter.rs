@@ -49,6 +49,24 @@ const TYPE_ALIASES: &[(&str, &str)] = &[
     ("VARBINARY", "BYTEA"),
 ];
 
+const FUNCTIONS: &[(&str, &str)] = &[
+    ("ARRAY_SIZE", "ARRAY_LENGTH({}, 1)"),
+    ("COUNTIF", "SUM(CASE WHEN {} THEN 1 ELSE 0 END)"),
+    ("COUNT_IF", "SUM(CASE WHEN {} THEN 1 ELSE 0 END)"),
+    ("IF", "CASE WHEN {} THEN {} ELSE {} END"),
+    ("IIF", "CASE WHEN {} THEN {} ELSE {} END"),
+    ("INSTR", "STRPOS({},{})"),
+    ("LEN", "LENGTH({})"),
+    ("MEDIAN", "PERCENTILE_CONT(0.5) WITHIN GROUP (ORDER BY {})"),
+    ("NVL2", "CASE WHEN ({}) IS NOT NULL THEN {} ELSE {} END"),
+    ("RAND", "RANDOM()"),
+    // Only a NUMERIC can be rounded to a number of places.
+    ("ROUND", "ROUND(CAST({} AS NUMERIC),{})"),
+    ("SAFE_DIVIDE", "(CAST({} AS DOUBLE PRECISION) / NULLIF({}, 0))"),
+    ("STARTSWITH", "STARTS_WITH({},{})"),
+    ("UUID", "GEN_RANDOM_UUID()"),
+];
+
 const REQUIRED_PARAMETERS: &[(&str, &str)] = &[
     ("TimeZone", "UTC"),
     ("DateStyle", "ISO"),
@@ -99,6 +117,9 @@ impl Driver for Postgres {
         dialect.type_aliases = TYPE_ALIASES.iter().map(|&(alias, name)| (alias.into(), name.into())).collect();
         dialect.integer_division = true;
         dialect.full_names = FullNames::Objects;
+        dialect.mends.single_string_intervals = true;
+        dialect.mends.quoted_date_parts = true;
+        dialect.mends.replace_functions(FUNCTIONS);
         let templates = &mut dialect.templates;
         let hex = |name: &str| (name.to_owned(), format!("ENCODE({name}(CONVERT_TO({{text}}, 'UTF8')), 'hex')"));
         templates.hashes = ["SHA224", "SHA256", "SHA384", "SHA512"].map(hex).into();

@@ -67,6 +67,8 @@ impl Driver for Redshift {
         dialect.integer_division = true;
         // Only some of its statements are documented to take a database.
         dialect.full_names = FullNames::Never;
+        dialect.mends.single_string_intervals = true;
+        dialect.mends.star_exclude = true;
         dialect.templates = templates();
         dialect.types.text = TEXT.into();
         dialect.type_aliases.extend(TYPE_ALIASES.iter().map(|&(alias, name)| (alias.into(), name.into())));

@@ -91,6 +91,8 @@ impl Adapter for Account {
 
 fn dialect() -> Dialect {
     let mut dialect = Dialect::default();
+    dialect.mends.single_string_intervals = true;
+    dialect.mends.star_exclude = true;
     dialect.name = "snowflake".into();
     dialect.identifier_case = IdentifierCase::Upper;
     dialect.backslash_escapes = true;

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Mends;
+
 /// The spelling rules of a warehouse's SQL. Start from the default and set what differs.
 ///
 /// The rules for quotes and comments decide how a model splits into tokens, and so are part of its fingerprint: a
@@ -50,6 +52,8 @@ pub struct Dialect {
     pub values_lists: bool,
     /// The SQL that macros and built-in audits write where warehouses share none.
     pub templates: Templates,
+    /// The habits that core rewrites in a project's SQL.
+    pub mends: Mends,
     /// The types that core itself needs.
     pub types: TypeNames,
     /// Upper-case type names that SQLMesh projects use and this warehouse lacks, each with the name to use for it.
@@ -80,6 +84,7 @@ impl Default for Dialect {
             stage_references: false,
             values_lists: false,
             templates: Templates::default(),
+            mends: Mends::default(),
             types: TypeNames::default(),
             type_aliases: BTreeMap::new(),
             time_format: TimeFormat::Strftime,

@@ -5,6 +5,7 @@
 
 mod capabilities;
 mod dialect;
+mod mends;
 mod operation;
 mod settings;
 pub mod standard;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use capabilities::Capabilities;
 pub use dialect::{Dialect, FullNames, IdentifierCase, Templates, TimeFormat, TypeNames};
+pub use mends::Mends;
 pub use operation::{Merge, Operation, Storage, View};
 pub use settings::Settings;
 

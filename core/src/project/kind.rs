@@ -205,7 +205,7 @@ impl Reader<'_> {
     fn time_column(&self) -> TimeColumn {
         let read = |value: Value<'_>| match value.items().as_slice() {
             [column] => Ok((column.column()?, None)),
-            [column, format] => Ok((column.column()?, Some(time_format(*format)?))),
+            [column, format] => Ok((column.column()?, Some(time_format(*format, self.scope)?))),
             _ => Err(value.expected("a column, or a column and a format", "`(day, '%Y-%m-%d')`")),
         };
         let (name, format) = self.require("time_column", "order_date", read).unwrap_or_default();
@@ -313,9 +313,17 @@ fn setting(value: Value<'_>, depth: usize) -> Result<serde_json::Value> {
 }
 
 /// A time column's format in `strftime` codes.
-fn time_format(value: Value<'_>) -> Result<String> {
+fn time_format(value: Value<'_>, scope: &Scope<'_>) -> Result<String> {
     let written = value.text()?;
-    let format = if written.contains('%') { written } else { from_to_char(&written) };
+    let meant = from_to_char(&written);
+    if value.dialect.time_format == TimeFormat::Strftime && !written.contains('%') && meant.contains('%') {
+        let warning = value.error(format!(
+            "`{written}` has no codes in this dialect, so a time column of text matches no row and its table stays empty"
+        ));
+        scope.warn(warning.with_hint(format!("write '{meant}'")));
+        return Ok(written);
+    }
+    let format = if written.contains('%') { written } else { meant };
     let example = if value.dialect.time_format == TimeFormat::ToChar { "`'YYYY-MM-DD'`" } else { "`'%Y-%m-%d'`" };
     let is_valid = format.contains('%') && Timestamp::EPOCH.format(&format).is_some();
     if is_valid { Ok(format) } else { Err(value.expected("a date format", example)) }

@@ -33,7 +33,7 @@ pub(crate) mod yaml;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub(crate) use outputs::{cast_columns, listed_columns};
+pub(crate) use outputs::{cast_columns, column_names, listed_columns};
 
 use crate::source::Fragment;
 use crate::{Error, ObjectName};

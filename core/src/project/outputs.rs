@@ -113,6 +113,11 @@ impl<'t, 'a> SelectList<'t, 'a> {
     }
 }
 
+/// The names of a query's columns, if its select list settles them.
+pub(crate) fn column_names(sql: &str, dialect: &Dialect) -> Option<Vec<String>> {
+    SelectList::find(&lexer::tokenize(sql, dialect), dialect)?.all_names()
+}
+
 /// The query's columns, if each has a name and ends in a cast.
 pub(crate) fn cast_columns(sql: &str, dialect: &Dialect) -> Option<Vec<Column>> {
     let tokens = lexer::tokenize(sql, dialect);

@@ -179,6 +179,7 @@ fn unterminated(file: &Fragment, tokens: &[Token<'_>], token: &Token<'_>, dialec
 pub(super) fn comment_text<'a>(comment: &Token<'a>) -> &'a str {
     let text = comment.text;
     let block = text.strip_prefix("/*").and_then(|text| text.strip_suffix("*/"));
+    let block = block.or_else(|| text.strip_prefix("{#")?.strip_suffix("#}"));
     block.or_else(|| ["--", "//", "#"].iter().find_map(|mark| text.strip_prefix(mark))).unwrap_or(text).trim()
 }
 

@@ -15,6 +15,10 @@ impl Edits {
         self.replace(offset..offset, text);
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The edited text. Replaced line breaks are put back, and an edit that overlaps an earlier one is dropped.
     pub(super) fn apply(mut self, text: &str) -> String {
         self.0.sort_by_key(|(span, _)| (span.start, span.end));

@@ -147,6 +147,8 @@ fn next(rest: &str, first: char, dialect: &Dialect) -> (Kind, Option<usize>) {
         (Kind::Comment, Some(rest.find('\n').unwrap_or(rest.len())))
     } else if rest.starts_with("/*") {
         (Kind::Comment, block_comment(rest, dialect))
+    } else if let Some(inside) = rest.strip_prefix("{#") {
+        (Kind::Comment, inside.find("#}").map(|length| length + 4))
     } else if first == dialect.identifier_quote {
         (Kind::QuotedIdentifier, quoted(rest, dialect.backslash_identifiers))
     } else if starts_string(rest, dialect) {

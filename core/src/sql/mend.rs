@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::casts;
 use super::cursor::{LATER_CLAUSES, SET_OPERATORS, Tokens};
 use super::edits::Edits;
 use super::lexer::{self, Kind};
+use super::{casts, habits};
 use crate::adapter::Dialect;
 
 /// Words that look like columns and are values.
@@ -27,9 +27,25 @@ const KEYWORD_ALIASES: &[&str] = &[
 /// A query or statement as the warehouse will take it. Every line keeps its number.
 pub(crate) fn mend(sql: &str, dialect: &Dialect) -> String {
     let (tokens, mut edits) = (Tokens::new(sql, dialect), Edits::default());
-    let casts = casts::find(&tokens);
+    habits::quote_reserved(&tokens, dialect, &mut edits);
+    if sql.contains("{#") {
+        let comments = lexer::scan(sql, dialect).filter(|token| token.kind == Kind::Comment);
+        comments.filter(|token| token.text.starts_with('{')).for_each(|token| edits.replace(token.span(), " "));
+    }
+    if edits.is_empty() {
+        return mend_tokens(sql, &tokens, dialect);
+    }
+    let sql = edits.apply(sql);
+    mend_tokens(&sql, &Tokens::new(&sql, dialect), dialect)
+}
+
+fn mend_tokens(sql: &str, tokens: &Tokens<'_>, dialect: &Dialect) -> String {
+    let (casts, mut edits) = (casts::find(tokens), Edits::default());
     for cast in &casts {
-        rename_types(&tokens, cast.data_type.clone(), dialect, &mut edits);
+        rename_types(tokens, cast.data_type.clone(), dialect, &mut edits);
+        if dialect.mends.casts_without_parameters {
+            habits::drop_parameters(tokens, cast.data_type.clone(), &mut edits);
+        }
         if !dialect.double_colon_casts && tokens.at(cast.operand.end, &["::"]) {
             edits.insert(tokens[cast.whole.start].start, "CAST(");
             edits.replace(tokens[cast.operand.end].span(), " AS ");
@@ -39,13 +55,62 @@ pub(crate) fn mend(sql: &str, dialect: &Dialect) -> String {
     let operands: HashMap<_, _> = casts.into_iter().map(|cast| (cast.whole, cast.operand)).collect();
     for index in 0..tokens.len() {
         if tokens.at(index, &["SELECT"]) {
-            select_items(&tokens, index).into_iter().for_each(|item| name_item(&tokens, item, &operands, &mut edits));
-        } else if tokens.at(index + 1, &["("]) && !tokens.follows(index, &[".", "MACRO", "FUNCTION", "EXISTS"]) {
-            standardise_call(&tokens, index, &mut edits);
+            for item in select_items(tokens, index).into_iter().filter(|item| !item.is_empty()) {
+                fold_alias(tokens, item.end - 1, dialect, &mut edits);
+                name_item(tokens, item, &operands, &mut edits);
+            }
+        } else {
+            habits::rewrite(tokens, index, dialect, &mut edits);
         }
     }
-    extras(&tokens).for_each(|span| edits.replace(span, ""));
+    extras(tokens).for_each(|span| edits.replace(span, ""));
     edits.apply(sql)
+}
+
+/// Names the columns of a mended query that have no name: a literal after its value, and any other `_col_N`.
+pub(crate) fn name_outputs(sql: &str, dialect: &Dialect) -> String {
+    let (tokens, mut edits) = (Tokens::new(sql, dialect), Edits::default());
+    let select = tokens.outermost(0..tokens.len()).find(|&index| tokens.at(index, &["SELECT"]));
+    let items = select.map(|select| select_items(&tokens, select)).unwrap_or_default();
+    // After an item that can give several columns, no position is known.
+    let is_one_column = |item: &Range<usize>| {
+        let is_star = |index| tokens.at(index, &["*"]) && (index == item.start || tokens.follows(index, &["."]));
+        !item.is_empty()
+            && !tokens.outermost(item.clone()).any(is_star)
+            && !item.clone().any(|index| tokens.at(index, &["COLUMNS", "UNNEST", "TOP"]))
+    };
+    for (position, item) in items.into_iter().take_while(is_one_column).enumerate() {
+        let (last, token) = (item.end - 1, tokens[item.end - 1]);
+        let is_operand = tokens.is_kind(last - 1, Kind::Symbol) && !tokens.follows(last, &[")", "]", "}", ".", ">"]);
+        let is_unnamed = match token.kind {
+            Kind::Number | Kind::String if item.len() == 1 => {
+                let value = token.unquoted(dialect).unwrap_or_else(|| token.text.to_owned());
+                let is_usable = !value.is_empty() && !value.contains('\n');
+                edits.insert(
+                    token.end(),
+                    if is_usable { format!(" AS {}", dialect.quote(&value)) } else { String::new() },
+                );
+                false
+            }
+            Kind::Number => true,
+            _ if tokens.partner(last).is_some() => tokens.partner(last) != Some(item.start) || token.is("END"),
+            _ => item.len() > 1 && is_operand,
+        };
+        if is_unnamed && !tokens.at(item.start + 1, &[":"]) {
+            edits.insert(token.end(), format!(" AS _col_{position}"));
+        }
+    }
+    edits.apply(sql)
+}
+
+/// Where case never matters, names are written in lower case.
+fn fold_alias(tokens: &Tokens<'_>, alias: usize, dialect: &Dialect, edits: &mut Edits) {
+    if tokens.follows(alias, &["AS"]) && tokens.is_identifier(alias) {
+        let folded = dialect.fold_quoted(tokens[alias].text);
+        if folded != tokens[alias].text && !folded.contains('\n') {
+            edits.replace(tokens[alias].span(), folded);
+        }
+    }
 }
 
 /// The text with spaces for its comments, trailing commas and final semicolon. Every other byte keeps its offset.
@@ -62,6 +127,16 @@ fn extras<'t>(tokens: &'t Tokens<'_>) -> impl Iterator<Item = Range<usize>> + 't
     let end = tokens.iter().rposition(|token| !token.is(";")).map_or(0, |last| last + 1);
     let is_extra = move |&index: &usize| index >= end || (tokens.at(index, &[","]) && is_trailing(tokens, index));
     (0..tokens.len()).filter(is_extra).map(|index| tokens[index].span())
+}
+
+/// A type as a cast can name it.
+pub(crate) fn cast_type(data_type: &str, dialect: &Dialect) -> String {
+    if !dialect.mends.casts_without_parameters {
+        return data_type.to_owned();
+    }
+    let (tokens, mut edits) = (Tokens::new(data_type, dialect), Edits::default());
+    habits::drop_parameters(&tokens, 0..tokens.len(), &mut edits);
+    edits.apply(data_type)
 }
 
 /// A declared type, in the warehouse's own names.
@@ -109,14 +184,6 @@ fn rename_types(tokens: &Tokens<'_>, range: Range<usize>, dialect: &Dialect, edi
             edits.replace(lexer::span(&tokens[index..end]), alias);
         }
         index = end;
-    }
-}
-
-fn standardise_call(tokens: &Tokens<'_>, name: usize, edits: &mut Edits) {
-    if tokens.at(name, &["NVL", "IFNULL"]) {
-        edits.replace(tokens[name].span(), "COALESCE");
-    } else if tokens.at(name, &["CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP"]) && tokens.at(name + 2, &[")"]) {
-        edits.replace(tokens[name + 1].start..tokens[name + 2].end(), "");
     }
 }
 

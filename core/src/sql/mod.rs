@@ -3,6 +3,7 @@
 mod casts;
 mod cursor;
 mod edits;
+mod habits;
 pub(crate) mod lexer;
 mod mend;
 mod names;
@@ -12,6 +13,6 @@ mod splice;
 mod tests;
 pub(crate) mod types;
 
-pub(crate) use mend::{blank_extras, mend, mend_type};
+pub(crate) use mend::{blank_extras, cast_type, mend, mend_type, name_outputs};
 pub(crate) use names::{Names, PLACEHOLDER_SCHEMA};
 pub(crate) use splice::{Reference, Relation, has_star, references, splice};

@@ -193,6 +193,48 @@ fn commas_semicolons_names_and_calls_are_mended() {
 }
 
 #[test]
+fn reserved_words_are_quoted_only_where_they_are_names() {
+    let mended = |sql| mend(sql, &Dialect::default());
+    assert_eq!(
+        mended("WITH Order AS (SELECT a, end + 1, {# it's #}group::INT FROM t) SELECT order.desc FROM order"),
+        r#"WITH "order" AS (SELECT a, "end" + 1,  "group"::INT AS "group" FROM t) SELECT "order".desc FROM "order""#
+    );
+    for sql in [
+        "SELECT CASE WHEN a THEN LEFT(b, 1) END, f(a ORDER BY b DESC, c) FROM t LEFT JOIN u ON a LIMIT -1",
+        "WITH c AS (TABLE t) INSERT INTO u VALUES (DEFAULT, 1)",
+        "VACUUM (FULL, ANALYZE) t",
+    ] {
+        assert_eq!(mended(sql), sql);
+    }
+}
+
+#[test]
+fn a_dialect_chooses_its_mends() {
+    let mut dialect = paths();
+    dialect.mends.single_string_intervals = true;
+    dialect.mends.star_exclude = true;
+    dialect.mends.casts_without_parameters = true;
+    dialect.mends.replace_functions(&[("IF", "CASE WHEN {} THEN {} ELSE {} END"), ("RAND", "RANDOM()")]);
+    for (sql, expected) in [
+        ("INTERVAL -2 days + INTERVAL '1' QUARTER", "INTERVAL '-2 DAY' + INTERVAL '3 MONTH'"),
+        ("INTERVAL '1' DAY TO HOUR, INTERVAL '1 day' days", "INTERVAL '1' DAY TO HOUR, INTERVAL '1 day' days"),
+        ("t.* EXCEPT (a), * EXCEPT (SELECT 1)", "t.* EXCLUDE (a), * EXCEPT (SELECT 1)"),
+        ("a::NUMERIC(10, 2) + CAST(b AS ARRAY<TEXT(5)>)", "CAST(a AS NUMERIC) + CAST(b AS ARRAY<STRING>)"),
+        ("if(rand(),f(a, b),c)::INT, IF(a, b)", "CAST(CASE WHEN RANDOM() THEN f(a, b) ELSE c END AS INT64), IF(a, b)"),
+    ] {
+        assert_eq!(mend(sql, &dialect), expected);
+    }
+}
+
+#[test]
+fn columns_without_a_name_are_numbered_up_to_a_star() {
+    assert_eq!(
+        name_outputs("WITH c AS (SELECT f(a)) SELECT (a), f(a) b, a + b, 2, f(a)::INT, t.*, f(b)", &Dialect::default()),
+        r#"WITH c AS (SELECT f(a)) SELECT (a), f(a) b, a + b AS _col_2, 2 AS "2", f(a)::INT AS _col_4, t.*, f(b)"#
+    );
+}
+
+#[test]
 fn double_colons_become_casts_with_the_warehouses_types() {
     for (sql, expected) in [
         ("SELECT t.a::text", "SELECT CAST(t.a AS STRING) AS a"),
@@ -223,7 +265,7 @@ fn deep_and_long_queries_are_read() {
 const PIECES: &[&str] = &[
     "SELECT", "FROM", "JOIN", "TABLE", "AS", "ON", "COLUMN", "UNION", "CAST", "CASE", "END", "OVER", "NULLS", "ONLY",
     "DISTINCT", "DAY", "ARRAY", "INT", "a.t", "q.t", "t", "(", ")", "(", ")", "[", "]", "<", ",", ".", "::", ":", ";", "*", "-",
-    "'s'", "'", "\n",
+    "'s'", "'", "\n", "INTERVAL", "1", "ORDER", "{#", "#}",
 ];
 
 proptest! {
@@ -236,6 +278,7 @@ proptest! {
             let names = Names { dialect: &dialect, default_catalog: None };
             has_star(&sql, &dialect);
             mend_type(&sql, &dialect);
+            name_outputs(&sql, &dialect);
             prop_assert_eq!(&splice(&sql, names, &mut |_| Ok(None)).unwrap(), &sql);
             prop_assert_eq!(spliced(&mend(&sql, &dialect), &dialect).matches('\n').count(), sql.matches('\n').count());
         }

@@ -69,7 +69,7 @@ impl<'a> Gateway<'a> {
             let hint = "give a gateway a `connection`, and set `dialect` under `model_defaults`";
             report.errors.push(Error::project("the configuration has no connection and no dialect").with_hint(hint));
         }
-        Connection::bare(dialect.unwrap_or_default(), root)
+        Connection::bare(dialect.and_then(|text| text.split(',').next()).unwrap_or_default().trim(), root)
     }
 
     pub(super) fn state_connection(&self) -> Option<&'a Node> {
@@ -104,18 +104,7 @@ impl<'a> Gateway<'a> {
             defaults.extend((!entry.value.is_null()).then(|| (entry.key.clone(), entry.value.clone())));
         }
         let node = defaults.extract_if(.., |(key, _)| key == "dialect").last();
-        (node.and_then(|(_, node)| report.keep(dialect(&node))).filter(|name| !name.is_empty()), defaults)
+        let dialect = node.and_then(|(_, node)| report.keep(node.text().map(|text| text.trim().to_lowercase())));
+        (dialect.filter(|text| !text.is_empty()), defaults)
     }
-}
-
-fn dialect(node: &Node) -> Result<String> {
-    let text = node.text()?.to_lowercase();
-    let mut parts = text.split(',').map(str::trim);
-    let name = parts.next().unwrap_or_default();
-    if parts.any(|setting| !setting.starts_with("version")) {
-        return Err(Error::unsupported("settings of a dialect, such as `normalization_strategy`, are not supported")
-            .with_hint("give the dialect's name alone, and quote the identifiers whose case must be kept")
-            .at(node.location()));
-    }
-    Ok(name.to_owned())
 }

@@ -38,7 +38,7 @@ pub(crate) struct Config {
     pub(crate) state_connection: Option<Connection>,
     pub(crate) test_connection: Option<Connection>,
     pub(crate) state_schema: String,
-    /// In lower case.
+    /// In lower case, with any settings after commas.
     pub(crate) dialect: Option<String>,
     /// The gateway's over the project's, less `dialect` and those that are null.
     pub(crate) model_defaults: Vec<(String, Node)>,
