@@ -83,6 +83,9 @@ on_each_engine! {
         let options = "columns *, invalidate_hard_deletes true, execution_time_as_valid_from true";
         project.model("compared_fully", &by_column(options), "SELECT id, zone, fare FROM src.cabs");
 
+        project.model("current", "kind VIEW", "SELECT c.id FROM city.compared AS c WHERE c.valid_to IS NULL");
+        project.configure("linter: {enabled: true, rules: [ambiguousorinvalidcolumn]}");
+
         set_cabs(project, "(1, 'a', NULL, '2024-03-01'), (2, 'a', 20, '2024-03-02')");
         project.plan(&[]);
         next_day(project, "(1, 'a', 11, '2024-03-03'), (NULL, 'a', 30, '2024-03-04')");
