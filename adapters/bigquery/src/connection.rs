@@ -107,6 +107,7 @@ impl Connection for BigQueryConnection {
 
     fn set_task(&mut self, task: &Task) -> Result<()> {
         self.jobs.end_session();
+        self.jobs.bytes_processed = None;
         self.jobs.options = JobOptions::of(task)?;
         Ok(())
     }

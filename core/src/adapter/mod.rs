@@ -153,7 +153,7 @@ pub trait Connection: Send {
         Ok(())
     }
 
-    /// The bytes that the warehouse billed for since the last call, where it reports that.
+    /// The bytes that the warehouse billed for since the last call or [`Connection::set_task`], where it reports that.
     fn take_bytes_processed(&mut self) -> Option<u64> {
         None
     }

@@ -95,5 +95,9 @@ fn pass_requests(client: &mut TcpStream, server: &mut TcpStream, sent: &Sent) ->
 fn respell(statement: &str) -> String {
     static RULES: LazyLock<Vec<(Regex, &str)>> =
         LazyLock::new(|| RESPELLINGS.iter().map(|&(pattern, text)| (Regex::new(pattern).unwrap(), text)).collect());
+    // The state's JSON holds SQL too, and must be stored as it is.
+    if statement.contains(r#"'{""#) {
+        return statement.into();
+    }
     RULES.iter().fold(statement.into(), |sql, (pattern, text)| pattern.replace_all(&sql, *text).into_owned())
 }
