@@ -20,3 +20,7 @@ mod unit_tests;
 mod audits;
 mod kinds;
 mod model_files;
+mod impact;
+mod output;
+mod saved_plans;
+mod undo;

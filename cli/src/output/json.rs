@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use sqlweir_core::{AuditResult, Change, EnvironmentHistory, Error, HistoryEntry, Plan, RangeSet, Timestamp, Wait};
 
 use super::Gathered;
+use crate::plan_text;
 use crate::progress::Progress;
 
 const VERSION: u32 = 1;
@@ -50,7 +51,7 @@ pub(crate) fn plan(plan: &Plan, is_applied: bool, progress: Option<&Progress>) -
         json!({
             "model": work.model.to_string(),
             "action": work.action,
-            "ranges": ranges(&work.ranges),
+            "ranges": plan_text::ranges(work).map_or(json!([]), ranges),
             "batches": work.batches,
             "preview": work.is_preview,
         })

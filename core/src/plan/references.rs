@@ -15,9 +15,6 @@ use crate::{Error, ErrorKind, ObjectName, Result, analysis, columns, macros, sql
 
 /// A statement with one of these words can make a table that it does not name.
 const OPAQUE: [&str; 5] = ["call", "do", "execute", "import", "use"];
-/// Columns that some warehouses give every table.
-const IMPLICIT: [&str; 9] =
-    ["rowid", "ctid", "xmin", "xmax", "cmin", "cmax", "tableoid", "_partitiontime", "_partitiondate"];
 
 /// `wanted` marks the nodes whose columns may change, and `doubted` names those that the warehouse did not accept.
 pub(super) fn check(engine: &Engine, stages: &Stages, wanted: &[bool], doubted: &BTreeSet<ObjectName>) -> Result<()> {
@@ -79,7 +76,7 @@ impl Checker<'_> {
         };
         let unknown = analysis::unknown_columns(query, self.engine.names(), columns).into_iter();
         unknown
-            .filter(|found| !may_be_made(&found.name) && !IMPLICIT.contains(&found.name.to_lowercase().as_str()))
+            .filter(|found| !may_be_made(&found.name) && !may_be_date_part(query, found.span.start))
             .map(|found| {
                 Error::project(format!("{}: nothing that it reads has a column `{}`", node.name(), found.name))
                     .at(locate(&node.model, query, found.span))
@@ -141,7 +138,21 @@ fn mentioned(engine: &Engine, stages: &Stages) -> Option<HashSet<String>> {
     Some(all)
 }
 
-fn words(text: &str) -> impl Iterator<Item = String> {
+/// Whether a name is the first argument of a function like `DATEADD`, where it can be a unit such as `dd`.
+fn may_be_date_part(query: &str, start: usize) -> bool {
+    let call = query.get(..start).and_then(|before| before.trim_end().strip_suffix('('));
+    call.and_then(|call| words(call).next_back())
+        .is_some_and(|name| name.starts_with("date") || name.starts_with("time"))
+}
+
+fn words(text: &str) -> impl DoubleEndedIterator<Item = String> {
     let words = text.split(|character: char| !character.is_alphanumeric() && character != '_');
     words.filter(|word| !word.is_empty()).map(str::to_lowercase)
+}
+
+#[test]
+fn a_unit_of_time_is_not_taken_for_a_column() {
+    let is_unit = |query: &str| may_be_date_part(query, query.find("hh").unwrap());
+    assert!(is_unit("SELECT DATEADD( hh, 1, t)") && is_unit("SELECT timestampdiff (hh, a, b)"));
+    assert!(!is_unit("SELECT SUM(hh)") && !is_unit("SELECT DATEADD(day, 1, hh)"));
 }
