@@ -29,7 +29,7 @@ impl Workspace {
         let loaded = plan.work.iter().filter(|work| work.action == Action::Load);
         for node in loaded.filter_map(|work| layout.node(&work.model)) {
             let Kind::Seed(file) = &node.model.kind else { continue };
-            let columns = plan.intent.columns.get(node.name()).unwrap_or(&node.model.columns);
+            let columns = &node.model.columns;
             let read = |sink: &mut dyn FnMut(&[Row]) -> Result<()>| {
                 let saved = plan.intent.saved.as_ref().and_then(|saved| saved.seed(node.name(), sink));
                 saved.unwrap_or_else(|| seed::read(&engine.config.root, file, columns, engine.names().dialect, sink))
