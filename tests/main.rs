@@ -7,20 +7,21 @@
 #[macro_use]
 mod support;
 
+mod adopt;
+mod audits;
 #[cfg(unix)]
 mod dag;
 mod environments;
 mod everyday;
+mod external_models;
+mod impact;
+mod kinds;
 mod lineage;
+mod model_files;
+mod output;
 mod safety;
+mod saved_plans;
 mod simulation;
 mod table_diff;
-mod external_models;
-mod unit_tests;
-mod audits;
-mod kinds;
-mod model_files;
-mod impact;
-mod output;
-mod saved_plans;
 mod undo;
+mod unit_tests;

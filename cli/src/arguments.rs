@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand};
 
-use crate::commands::{apply, audit, clean, dag, external, history, init, inspect, lineage, plan, run, table_diff, test};
+use crate::commands::{adopt, apply, audit, clean, dag, external, history, init, inspect, lineage, plan, run, table_diff, test};
 use crate::output::Format;
 
 /// Plans, builds and promotes SQL models. It reads SQLMesh projects as they are.
@@ -103,6 +103,8 @@ pub(crate) enum Command {
     Janitor(clean::Janitor),
     /// Remove every environment, table and view that sqlweir made, and its state
     Destroy(clean::Destroy),
+    /// Take over the prod that SQLMesh has deployed, without computing it again
+    Adopt(adopt::Adopt),
     /// Do nothing: sqlweir keeps no cache
     #[command(hide = true)]
     Clean,

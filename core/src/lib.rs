@@ -4,6 +4,7 @@
 //! prints nothing, and is handed the time and the environment variables.
 
 pub mod adapter;
+mod adopt;
 mod analysis;
 mod columns;
 mod digest;
@@ -33,6 +34,7 @@ mod time;
 mod unit_test;
 mod workspace;
 
+pub use adopt::{AdoptOptions, AdoptedModel, Adoption, Standing};
 pub use engine::OpenAdapter;
 pub use error::{Error, ErrorKind, Location, Result};
 pub use event::{Action, Event, Observer, Wait};

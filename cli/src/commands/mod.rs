@@ -1,5 +1,6 @@
 //! One module for each group of commands: their arguments, and what they print.
 
+pub(crate) mod adopt;
 pub(crate) mod apply;
 pub(crate) mod audit;
 pub(crate) mod clean;
@@ -81,6 +82,7 @@ pub(crate) fn dispatch(name: &str, Arguments { command, global }: Arguments, con
         Command::Invalidate(command) => done(command.run(context)),
         Command::Janitor(command) => done(command.run(context)),
         Command::Destroy(command) => done(command.run(context)),
+        Command::Adopt(command) => done(command.run(context)),
         Command::Clean => done(context.say("sqlweir keeps no cache, so there is nothing to clean.")),
         Command::Migrate => done(context.say("sqlweir upgrades its state by itself, so there is nothing to migrate.")),
         Command::Completions { shell } => {

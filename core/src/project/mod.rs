@@ -7,6 +7,7 @@ mod audits;
 pub(crate) mod config;
 mod defaults;
 mod definition;
+pub(crate) mod detached;
 mod external;
 mod files;
 mod graph;

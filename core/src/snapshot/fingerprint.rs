@@ -49,6 +49,10 @@ pub(crate) fn of_macros(macros: &Macros, dialect: &Dialect) -> Digest {
     Hashes { dialect }.macros(Hasher::new("macros"), macros).finish()
 }
 
+pub(crate) fn of_sql(sql: &str, dialect: &Dialect) -> Digest {
+    tokens::hash(Hasher::new("sql"), sql, dialect).finish()
+}
+
 struct Hashes<'a> {
     dialect: &'a Dialect,
 }

@@ -346,7 +346,7 @@ impl Builder<'_> {
 
 fn taken(name: &ObjectName, kind: ObjectKind) -> Error {
     Error::refused(format!("a {} that sqlweir did not make already has the name {name}", kind.keyword().to_lowercase()))
-        .with_hint("rename it, or pass `--replace-existing` to drop it and its contents")
+        .with_hint("if SQLMesh made it, run `sqlweir adopt`; else rename it, or pass `--replace-existing` to drop it")
 }
 
 /// Takes back the grants that are no longer wanted, and gives the new ones or, with `all`, every one.

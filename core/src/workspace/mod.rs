@@ -1,5 +1,6 @@
 //! The commands, as a library. Each file here gathers what a command needs and hands it to the layers below.
 
+mod adopt;
 mod audit;
 mod clean;
 mod external;
