@@ -1,6 +1,8 @@
 //! Development tasks: `cargo xtask --help`.
 #![expect(clippy::print_stderr, reason = "tasks report their progress")]
 
+mod bench;
+mod dist;
 mod engines;
 mod new_adapter;
 mod page;
@@ -25,6 +27,10 @@ enum Task {
     Slim(slim::Arguments),
     /// Type-check and lint the script of the `dag` page, which needs Node.js
     Page,
+    /// Time sqlweir, SQLMesh and DuckDB alone on a generated project
+    Bench(bench::Arguments),
+    /// Build the archive, the wheel and the plugins for this machine's system
+    Dist(dist::Arguments),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -34,5 +40,7 @@ fn main() -> anyhow::Result<()> {
         Task::Plugin(arguments) => plugin::run(&arguments),
         Task::Slim(arguments) => slim::run(&arguments),
         Task::Page => page::run(),
+        Task::Bench(arguments) => bench::run(&arguments),
+        Task::Dist(arguments) => dist::run(&arguments),
     }
 }

@@ -55,7 +55,10 @@ fn link() -> Result<()> {
         "macos" => "@loader_path",
         _ => "$ORIGIN",
     };
-    let argument = format!("-Wl,-rpath,{beside_the_binary},-rpath,{}", folder.display());
+    // In the archive, in the wheel, and where this build found it.
+    let places =
+        [beside_the_binary.into(), format!("{beside_the_binary}/../lib/sqlweir"), folder.display().to_string()];
+    let argument = format!("-Wl,-rpath,{}", places.join(",-rpath,"));
     println!("cargo::rustc-link-arg={argument}");
     println!("cargo::metadata=link_arg={argument}");
     Ok(())

@@ -6,7 +6,7 @@
 mod bigquery;
 mod duckdb;
 mod postgres;
-mod python;
+pub(crate) mod python;
 mod server;
 mod snowflake;
 

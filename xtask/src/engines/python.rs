@@ -10,13 +10,13 @@ use crate::shell;
 /// The minor versions of Python 3 that every emulator runs on, best first.
 const VERSIONS: [&str; 2] = ["3.13", "3.14"];
 
-pub(super) struct Environment {
+pub(crate) struct Environment {
     folder: PathBuf,
 }
 
 impl Environment {
     /// Installs packages, unless the same ones were installed before.
-    pub(super) fn with(name: &str, requirements: &[&str]) -> Result<Self> {
+    pub(crate) fn with(name: &str, requirements: &[&str]) -> Result<Self> {
         let cache = shell::cache(name)?;
         let lock = std::fs::File::create(cache.join("lock"))?;
         lock.lock()?;
@@ -31,7 +31,7 @@ impl Environment {
     }
 
     /// A program that the packages provide.
-    pub(super) fn command(&self, program: &str) -> Command {
+    pub(crate) fn command(&self, program: &str) -> Command {
         Command::new(self.folder.join(if cfg!(windows) { "Scripts" } else { "bin" }).join(program))
     }
 }

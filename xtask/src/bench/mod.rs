@@ -1,0 +1,101 @@
+//! `cargo xtask bench`: sqlweir, SQLMesh and DuckDB alone on one generated project, timed as whole processes.
+#![expect(clippy::print_stdout, reason = "the figures are the task's result")]
+
+mod growth;
+mod project;
+mod tool;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use project::Layered;
+use tool::{Cost, Tool};
+
+use crate::engines::python::Environment;
+use crate::{dist, shell};
+
+const APPLY: [&str; 2] = ["--auto-apply", "--no-prompts"];
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// How many models the project has
+    #[arg(long, default_value_t = 400)]
+    models: usize,
+    /// Measure how sqlweir alone copes with ten times the models, and with projects of extreme shapes
+    #[arg(long)]
+    growth: bool,
+    /// Time this binary, rather than a release build of the checkout
+    #[arg(long, value_name = "FILE")]
+    binary: Option<PathBuf>,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+    ensure!(arguments.models >= 16, "the project needs at least 16 models");
+    let binary = match &arguments.binary {
+        Some(path) => path.canonicalize()?,
+        None => dist::build(&["--release".into()])?.binary,
+    };
+    let (ours, project) = (Tool::Sqlweir(&binary), Layered::new(arguments.models));
+    if arguments.growth {
+        return growth::run(ours, arguments.models);
+    }
+    let python = Environment::with("benchmark", &["sqlmesh==0.236.4", "duckdb==1.5.6"])?;
+    let (theirs, their_data) = working_day(Tool::Sqlmesh(&python), ours, &project)?;
+    let (mine, my_data) = working_day(ours, ours, &project)?;
+    ensure!(my_data == their_data, "the two tools left different data in prod");
+    let floors = floor(&python, &project)?;
+
+    println!("| Step | SQLMesh | sqlweir | Speed-up | Against DuckDB alone |\n|---|---|---|---|---|");
+    for ((step, theirs), (_, mine)) in theirs.iter().zip(&mine) {
+        let floor = floors.iter().find(|(name, _)| name == step);
+        let floor = floor.map(|(_, seconds)| format!("{:.2}× of {seconds:.2} s", mine.seconds / seconds));
+        println!(
+            "| {step} | {theirs} | {mine} | {:.0}× | {} |",
+            theirs.seconds / mine.seconds,
+            floor.unwrap_or_default()
+        );
+    }
+    Ok(())
+}
+
+type Steps = Vec<(&'static str, Cost)>;
+
+/// The cost of each step, and a digest of prod's data as `reader` finds it afterwards.
+fn working_day(tool: Tool<'_>, reader: Tool<'_>, project: &Layered) -> Result<(Steps, String)> {
+    let folder = tempfile::tempdir()?;
+    let (root, plan) = (folder.path(), [&["plan"], APPLY.as_slice()].concat());
+    project.write(root)?;
+    let mut steps = vec![
+        ("first plan", tool.time(root, "2024-01-31T06:00:00", &plan)?),
+        ("plan with no changes", tool.median(root, "2024-01-31T07:00:00", &plan)?),
+        ("run with nothing due", tool.median(root, "2024-01-31T08:00:00", &["run"])?),
+        ("render one model", tool.median(root, "2024-01-31T08:00:00", &["render", "layer0.model0"])?),
+    ];
+    project.edit(root)?;
+    steps.extend([
+        ("edit a model, plan dev", tool.time(root, "2024-01-31T09:00:00", &[plan.as_slice(), &["dev"]].concat())?),
+        ("promote", tool.time(root, "2024-01-31T10:00:00", &plan)?),
+        ("one-day run", tool.time(root, "2024-02-01T06:00:00", &["run"])?),
+    ]);
+    let digests =
+        project.digests().map(|query| shell::read(reader.command(root, "2024-02-01").args(["fetchdf", &query])));
+    Ok((steps, digests.collect::<Result<String>>()?))
+}
+
+/// What DuckDB needs for the same SQL, with one connection, one commit for each model, no state and no audits.
+fn floor(python: &Environment, project: &Layered) -> Result<Vec<(&'static str, f64)>> {
+    const TIMER: &str = "import duckdb, sys, time\n\
+        script, began = open('script.sql').read(), time.perf_counter()\n\
+        with duckdb.connect('warehouse.duckdb') as database: database.execute(script)\n\
+        print(time.perf_counter() - began)";
+    let folder = tempfile::tempdir()?;
+    let time = |(step, script): (&'static str, String)| {
+        std::fs::write(folder.path().join("script.sql"), script)?;
+        Ok((
+            step,
+            shell::read(python.command("python").args(["-c", TIMER]).current_dir(folder.path()))?.trim().parse()?,
+        ))
+    };
+    [("first plan", project.first_build()), ("one-day run", project.next_day())].into_iter().map(time).collect()
+}

@@ -1,0 +1,121 @@
+//! The benchmark's project: eight layers of small models, each joining two of the layer before.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+
+const LAYERS: usize = 8;
+const WINDOW: &str = "day BETWEEN @start_date AND @end_date";
+pub(super) const BY_DAY: &str = "INCREMENTAL_BY_TIME_RANGE (time_column day)";
+
+struct Model {
+    schema: String,
+    name: String,
+    kind: &'static str,
+    query: String,
+}
+
+pub(super) struct Layered(Vec<Model>);
+
+/// Starts a DuckDB project whose models start on 1 January 2024.
+pub(super) fn configure(root: &Path) -> Result<()> {
+    let config = "gateways:\n  local:\n    connection: {type: duckdb, database: warehouse.duckdb}\n\
+        model_defaults: {dialect: duckdb, start: 2024-01-01}\n";
+    fs::create_dir_all(root.join("models"))?;
+    Ok(fs::write(root.join("config.yaml"), config)?)
+}
+
+pub(super) fn write_model(root: &Path, name: &str, properties: &str, query: &str) -> Result<()> {
+    Ok(fs::write(root.join(format!("models/{name}.sql")), format!("MODEL (name {name}, {properties});\n\n{query}\n"))?)
+}
+
+impl Layered {
+    pub(super) fn new(count: usize) -> Self {
+        let (mut random, width) = (fastrand::Rng::with_seed(1), count / LAYERS);
+        let model = |index: usize| {
+            let layer = index / width;
+            // Views do not stack on views, so that reading one stays cheap.
+            let kinds: &[_] = if layer % 2 == 1 { &["VIEW", "VIEW", "FULL", BY_DAY] } else { &["FULL", BY_DAY] };
+            let kind = if layer == 0 { BY_DAY } else { kinds[random.usize(..kinds.len())] };
+            let mut parent = || format!("layer{}.model{}", layer - 1, (layer - 1) * width + random.usize(..width));
+            let query = if layer == 0 { source(index) } else { join(&parent(), &parent(), kind, index) };
+            Model { schema: format!("layer{layer}"), name: format!("layer{layer}.model{index}"), kind, query }
+        };
+        Self((0..count).map(model).collect())
+    }
+
+    pub(super) fn write(&self, root: &Path) -> Result<()> {
+        configure(root)?;
+        self.0.iter().enumerate().try_for_each(|(index, model)| {
+            let audits = if index % 10 == 0 { ", audits (not_null(columns := (id)))" } else { "" };
+            write_model(root, &model.name, &format!("kind {}{audits}", model.kind), &model.query)
+        })
+    }
+
+    /// Makes a breaking change to a model of the last layer but one.
+    pub(super) fn edit(&self, root: &Path) -> Result<()> {
+        let file = root.join(format!("models/{}.sql", self.0[self.0.len() / LAYERS * (LAYERS - 2)].name));
+        Ok(fs::write(&file, fs::read_to_string(&file)? + "WHERE own.id > 5\n")?)
+    }
+
+    /// Queries whose results together stand for all of prod's rows.
+    pub(super) fn digests(&self) -> impl Iterator<Item = String> {
+        let digest =
+            |model: &Model| format!("SELECT '{0}', COUNT(*), SUM(HASH(id, day, units, tier)) FROM {0}", model.name);
+        self.0
+            .chunks(200)
+            .map(move |models| models.iter().map(digest).collect::<Vec<_>>().join(" UNION ALL ") + " ORDER BY 1")
+    }
+
+    /// The SQL that builds January and then publishes a view of each model in one transaction.
+    pub(super) fn first_build(&self) -> String {
+        let create = |model: &Model| {
+            let (kind, query) = (if model.kind == "VIEW" { "VIEW" } else { "TABLE" }, model.over("01", "30").0);
+            format!("CREATE SCHEMA IF NOT EXISTS {}; CREATE {kind} {} AS {query};\n", model.schema, model.name)
+        };
+        let views: String =
+            self.0.iter().map(|model| format!("CREATE VIEW {0}_shown AS FROM {0};\n", model.name)).collect();
+        format!("{}BEGIN;\n{views}COMMIT;", self.0.iter().map(create).collect::<String>())
+    }
+
+    /// The SQL that adds 31 January.
+    pub(super) fn next_day(&self) -> String {
+        let update = |model: &Model| match (model.kind, &model.name, model.over("31", "31")) {
+            ("VIEW", ..) => String::new(),
+            ("FULL", name, (query, _)) => format!("CREATE OR REPLACE TABLE {name} AS {query};\n"),
+            (_, name, (query, days)) => {
+                format!("BEGIN; DELETE FROM {name} WHERE {days}; INSERT INTO {name} {query}; COMMIT;\n")
+            }
+        };
+        self.0.iter().map(update).collect()
+    }
+}
+
+impl Model {
+    /// The query for some days of January, and the condition that selects them.
+    fn over(&self, first: &str, last: &str) -> (String, String) {
+        let days = format!("day BETWEEN DATE '2024-01-{first}' AND DATE '2024-01-{last}'");
+        let query = self.query.replace(WINDOW, &days);
+        (if self.kind == BY_DAY { format!("SELECT * FROM ({query}) WHERE {days}") } else { query }, days)
+    }
+}
+
+fn source(index: usize) -> String {
+    format!(
+        "SELECT\n  n::INT AS id,\n  (DATE '2024-01-01' + (n % 60)::INT)::DATE AS day,\n  \
+         (n * {} % 997)::INT AS units,\n  'basic' AS tier\nFROM RANGE(600) AS numbers(n)",
+        index + 2
+    )
+}
+
+fn join(own: &str, other: &str, kind: &str, index: usize) -> String {
+    let filter = if kind == BY_DAY { format!(" WHERE {WINDOW}") } else { String::new() };
+    format!(
+        "WITH own AS (SELECT id, day, units, tier FROM {own}{filter}),\n\
+         peaks AS (SELECT id, MAX(units) AS units FROM {other} GROUP BY id)\n\
+         SELECT\n  own.id,\n  own.day,\n  ((own.units + COALESCE(peaks.units, 0) + {index}) % 997)::INT AS units,\n  \
+         CASE WHEN own.units > 498 THEN 'plus' ELSE own.tier END AS tier\n\
+         FROM own\nLEFT JOIN peaks ON peaks.id = own.id"
+    )
+}

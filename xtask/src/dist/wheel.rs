@@ -1,0 +1,77 @@
+//! A Python wheel that holds no Python: pip puts the binary on the path.
+
+use std::env::consts::{ARCH, OS};
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, bail};
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use sha2::{Digest, Sha256};
+
+use super::{Build, Entry, VERSION, readme};
+use crate::shell;
+
+pub(super) fn write(out: &Path, build: &Build, licences: Vec<Entry>) -> Result<PathBuf> {
+    let (stem, tag) = (format!("sqlweir-{VERSION}"), format!("py3-none-{}", platform()?));
+    let mut entries = vec![Entry::program(&format!("{stem}.data/scripts/"), &build.binary)?];
+    // The binary's rpath has this folder. Windows has no rpath, and looks beside the binary.
+    let folder = if cfg!(windows) { "scripts" } else { "data/lib/sqlweir" };
+    entries.extend(
+        build
+            .library
+            .as_deref()
+            .map(|library| Entry::program(&format!("{stem}.data/{folder}/"), library))
+            .transpose()?,
+    );
+    let description = shell::package("sqlweir")?["description"].as_str().unwrap_or_default().to_owned();
+    let files: String = licences.iter().map(|licence| format!("License-File: {}\n", licence.path)).collect();
+    let metadata = format!(
+        "Metadata-Version: 2.4\nName: sqlweir\nVersion: {VERSION}\nSummary: {description}\nLicense-Expression: Apache-2.0\n\
+         {files}Description-Content-Type: text/markdown\n\n{}",
+        readme()?
+    );
+    let about = format!("Wheel-Version: 1.0\nGenerator: sqlweir\nRoot-Is-Purelib: false\nTag: {tag}\n");
+    let info = |path: &str| format!("{stem}.dist-info/{path}");
+    entries.extend(
+        licences.into_iter().map(|licence| Entry { path: info(&format!("licenses/{}", licence.path)), ..licence }),
+    );
+    entries.extend([Entry::text(info("METADATA"), metadata), Entry::text(info("WHEEL"), about)]);
+    let line = |entry: &Entry| {
+        format!(
+            "{},sha256={},{}\n",
+            entry.path,
+            BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&entry.content)),
+            entry.content.len()
+        )
+    };
+    let record = entries.iter().map(line).collect::<String>() + &info("RECORD,,\n");
+    entries.push(Entry::text(info("RECORD"), record));
+
+    let path = out.join(format!("{stem}-{tag}.whl"));
+    let mut wheel = zip::ZipWriter::new(File::create(&path)?);
+    for entry in &entries {
+        wheel.start_file(&entry.path, zip::write::SimpleFileOptions::default().unix_permissions(entry.mode()))?;
+        wheel.write_all(&entry.content)?;
+    }
+    wheel.finish()?;
+    Ok(path)
+}
+
+/// On Linux the binary needs the glibc that it was built with, or a later one.
+fn platform() -> Result<String> {
+    Ok(match (OS, ARCH) {
+        ("linux", _) if cfg!(target_env = "musl") => format!("musllinux_1_2_{ARCH}"),
+        ("linux", _) => {
+            let glibc = shell::read(Command::new("getconf").arg("GNU_LIBC_VERSION"))?;
+            format!("manylinux_{}_{ARCH}", glibc.trim().trim_start_matches("glibc ").replace('.', "_"))
+        }
+        ("macos", "aarch64") => "macosx_11_0_arm64".into(),
+        ("macos", _) => format!("macosx_11_0_{ARCH}"),
+        ("windows", "aarch64") => "win_arm64".into(),
+        ("windows", _) => "win_amd64".into(),
+        _ => bail!("pip has no name for {OS} on {ARCH}"),
+    })
+}
