@@ -9,6 +9,8 @@ mod drivers;
 mod output;
 mod plan_text;
 mod progress;
+#[cfg(test)]
+mod reference;
 mod test_text;
 
 use std::process::ExitCode;
