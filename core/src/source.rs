@@ -18,6 +18,9 @@ pub(crate) struct Fragment {
     /// What stands on the first line before the text starts.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     lead: String,
+    /// What stands on the last line after the text ends.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    trail: String,
     /// The text could hold a secret, so errors do not show its lines.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     concealed: bool,
@@ -42,26 +45,34 @@ impl Fragment {
     /// A byte range of the text, keeping its place in the file.
     pub(crate) fn slice(&self, span: Range<usize>) -> Self {
         let (lines_before, lead) = self.position(span.start);
+        let trail = self.rest_of_line(span.end);
         let text = self.text.get(span).unwrap_or_default().to_owned();
-        Self { text, path: self.path.clone(), lines_before, lead, concealed: self.concealed }
+        Self { text, path: self.path.clone(), lines_before, lead, trail, concealed: self.concealed }
     }
 
     /// The place in the file of a byte range of the text.
     pub(crate) fn location(&self, span: Range<usize>) -> Location {
         let (lines_before, lead) = self.position(span.start);
-        let first_line = |text: Option<&str>| text.and_then(|text| text.lines().next()).unwrap_or_default().to_owned();
         Location {
             path: self.path.to_string(),
             line: lines_before + 1,
             column: lead.chars().count() + 1,
-            width: first_line(self.text.get(span.clone())).chars().count(),
-            text: (!self.concealed).then(|| lead + &first_line(self.text.get(span.start..))),
+            width: self.text.get(span.clone()).and_then(|text| text.lines().next()).unwrap_or_default().chars().count(),
+            text: (!self.concealed).then(|| lead + &self.rest_of_line(span.start)),
         }
     }
 
     /// The place where the text starts.
     pub(crate) fn start(&self) -> Location {
         self.location(0..self.text.len())
+    }
+
+    fn rest_of_line(&self, offset: usize) -> String {
+        let rest = self.text.get(offset..).unwrap_or_default();
+        match rest.split_once('\n') {
+            Some((line, _)) => line.trim_end_matches('\r').to_owned(),
+            None => format!("{rest}{}", self.trail),
+        }
     }
 
     fn position(&self, offset: usize) -> (usize, String) {
@@ -84,5 +95,6 @@ mod tests {
         assert_eq!(location.to_string(), "a.sql:2:7");
         assert_eq!((location.width, location.text.as_deref()), (3, Some("twö three")));
         assert_eq!(file.slice(9..19).location(6..8).to_string(), "a.sql:3:1");
+        assert_eq!(file.slice(4..11).slice(0..2).start().text.as_deref(), Some("twö three"));
     }
 }
