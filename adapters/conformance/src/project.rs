@@ -169,6 +169,8 @@ impl<'a, 'b> Project<'a, 'b> {
                 Event::Batch { model, action, bytes, .. } => {
                     batches.push(Batch { model: model.name().to_lowercase(), action, bytes });
                 }
+                // The cases keep their state in the warehouse on purpose.
+                Event::Warning(advice) if advice.hint().is_some_and(|hint| hint.contains("`state_connection`")) => {}
                 Event::Warning(warning) => return Err(warning.context("a warning")),
                 _ => {}
             }
