@@ -9,6 +9,8 @@ mod support;
 
 mod adopt;
 mod audits;
+mod bad_input;
+mod commands;
 #[cfg(unix)]
 mod dag;
 mod environments;

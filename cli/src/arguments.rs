@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand};
 
-use crate::commands::{adopt, apply, audit, clean, dag, external, history, init, inspect, lineage, plan, run, table_diff, test};
+use crate::commands::{
+    adopt, apply, audit, clean, dag, external, history, init, inspect, lineage, plan, run, table_diff, test,
+};
 use crate::output::Format;
 
 /// Plans, builds and promotes SQL models. It reads SQLMesh projects as they are.

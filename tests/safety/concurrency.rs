@@ -187,7 +187,7 @@ on_postgres! {
         let second = Running::start(project, PLAN).waits_for("plan prod", &first);
         drop(gate);
         first.ends(0, "Applied");
-        second.ends(1, "plan again");
+        second.ends(1, "Plan again");
         assert_eq!(project.rows("SELECT id FROM city.slow"), ["5"]);
     }
 

@@ -87,6 +87,9 @@ impl Document {
     }
 }
 
+/// The rows of one document by their number, each with the count of parts that it claims and its text.
+type Parts = BTreeMap<u64, (u64, String)>;
+
 const COLUMNS: [&str; 5] = ["name", "sequence", "part", "parts", "body"];
 const NAMES_PER_STATEMENT: usize = 2000;
 
@@ -139,7 +142,7 @@ impl Documents<'_> {
                 (self.adapter.object_sql(&self.table(*collection)), filter.as_deref().unwrap_or("TRUE"));
             format!("SELECT {index} AS {}, {columns} FROM {table} WHERE {filter}", self.column("selection"))
         });
-        let mut found: BTreeMap<(Collection, String, u64), BTreeMap<u64, (u64, String)>> = BTreeMap::new();
+        let mut found: BTreeMap<(Collection, String, u64), Parts> = BTreeMap::new();
         for row in connection.query(&selects.collect::<Vec<_>>().join("\nUNION ALL\n"))?.rows {
             let number = |cell: Option<String>| cell?.parse::<u64>().ok();
             let stored = <[_; 6]>::try_from(row).ok().and_then(|[selection, name, sequence, part, parts, body]| {

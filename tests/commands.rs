@@ -1,0 +1,110 @@
+//! The small commands, the global options, and how output looks.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::support::Project;
+
+#[test]
+fn init_gives_a_project_that_plans_and_never_overwrites() {
+    let mut project = Project::duckdb();
+    project.succeeds(&["-p", "new", "init", "duckdb"]);
+    project.plan(&["-p", "new"]);
+    let totals = project.succeeds(&["-p", "new", "fetchdf", "SELECT * FROM example.page_totals ORDER BY page"]);
+    assert_eq!(totals.stdout, "page     visits\ndocs     1\nhome     4\npricing  1\n");
+    project.fails(&["-p", "new", "init", "duckdb"]).says(&["config.yaml already exists"]);
+}
+
+#[test]
+fn the_example_builds() {
+    let mut project = Project::duckdb();
+    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/shop"), &project.path("shop"));
+    project.plan(&["-p", "shop"]);
+    let report = project.succeeds(&["-p", "shop", "fetchdf", "SELECT * FROM shop.country_report ORDER BY country"]);
+    let expected = "country  customers  revenue\nDE       2          202.20\nFR       1          31.80\n\
+        GB       1          61.00\nNL       1          8.40\n";
+    assert_eq!(report.stdout, expected);
+}
+
+/// Leaves out the warehouse that trying the example creates.
+fn copy(from: &Path, to: &Path) {
+    std::fs::create_dir(to).unwrap();
+    for entry in std::fs::read_dir(from).unwrap().map(Result::unwrap) {
+        match to.join(entry.file_name()) {
+            target if entry.path().is_dir() => copy(&entry.path(), &target),
+            _ if entry.file_name().to_string_lossy().contains(".duckdb") => {}
+            target => drop(std::fs::copy(entry.path(), target).unwrap()),
+        }
+    }
+}
+
+#[test]
+fn render_expands_macros_for_a_window_and_parents_on_request() {
+    let mut project = Project::duckdb();
+    project.with_trips();
+    let between = |first: &str, last: &str| format!("BETWEEN CAST('{first}' AS DATE) AND CAST('{last}' AS DATE)");
+    project.succeeds(&["render", "city.trips"]).says(&[&between("2024-03-03", "2024-03-03")]);
+    project
+        .succeeds(&["render", "city.trips", "-s", "2024-01-05", "-e", "2024-01-07"])
+        .says(&[&between("2024-01-05", "2024-01-07")]);
+    project
+        .succeeds(&["render", "city.trips", "--execution-time", "2024-06-02"])
+        .says(&[&between("2024-06-01", "2024-06-01")]);
+    assert_eq!(project.succeeds(&["render", "CITY.Board"]).stdout, "SELECT zone, total\nFROM city.fares\n");
+    project.succeeds(&["render", "city.board", "--expand", "true"]).says(&["FROM src.trips"]);
+}
+
+on_each_engine! {
+    fn info_environments_and_table_name_describe_the_deployment(project) {
+        project.with_trips().succeeds(&["info"]).says(&["Models: 3", "succeeded"]);
+        project.succeeds(&["environments"]).says(&["no environments"]);
+        project.plan(&[]);
+        project.edit("trips", "WHERE", "WHERE id <> 1 AND");
+        project.plan(&["dev"]);
+        let listed = project.succeeds(&["environments"]).stdout;
+        assert_eq!(listed, "environment  expires\ndev          2024-03-11 06:00:00 UTC\nprod         never\n");
+        for (environment, rows) in [("prod", "3"), ("dev", "2")] {
+            let table = project.succeeds(&["table_name", "city.trips", "--env", environment]).stdout;
+            assert!(table.contains(".\"sqlweir__city\".\"trips__"), "{table}");
+            assert_eq!(project.rows(&format!("SELECT COUNT(*) FROM {table}")), [rows]);
+        }
+    }
+}
+
+#[test]
+fn a_gateway_chooses_the_warehouse() {
+    let mut project = Project::duckdb();
+    let gateways = "gateways:\n  one: {connection: {type: duckdb, database: one.duckdb}}\n  \
+        two: {connection: {type: duckdb, database: two.duckdb}}\nmodel_defaults: {dialect: duckdb}\n";
+    project.write("config.yaml", gateways);
+    project.model("place", "kind FULL", "SELECT @gateway AS name");
+    project.plan(&["--gateway", "two"]);
+    project.succeeds(&["--gateway", "two", "fetchdf", "SELECT name FROM city.place"]).says(&["two"]);
+    project.fails(&["fetchdf", "SELECT name FROM city.place"]);
+    assert!(!project.path("one.duckdb").exists());
+}
+
+#[test]
+fn piped_output_is_plain_lines() {
+    let mut project = Project::duckdb();
+    project.with_trips().plan(&[]);
+    project.edit("trips", "SELECT id, zone, fare,", "SELECT id, zone, fare + 1 AS fare,");
+    project.model("zones", "kind FULL", "SELECT DISTINCT zone FROM city.trips");
+    let outcome = project.plan(&["dev"]);
+    insta::assert_snapshot!(outcome.stdout);
+    assert!(!outcome.stderr.contains(['\u{1b}', '\r']), "{:?}", outcome.stderr);
+    outcome.says(&["[1/4] city.trips insert 2024-03-01 to 2024-03-03"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_terminal_gets_colour_and_a_progress_bar() {
+    let mut project = Project::duckdb();
+    let plan = project.with_trips().command(&[]);
+    let mut terminal = Command::new("script");
+    terminal.args(["--quiet", "--return", "--command", "\"$SQLWEIR\" plan --auto-apply", "/dev/null"]);
+    terminal.envs(plan.get_envs().filter_map(|(name, value)| Some((name, value?)))).env("SQLWEIR", plan.get_program());
+    let output = terminal.current_dir(project.root()).env("TERM", "xterm").env_remove("NO_COLOR").output().unwrap();
+    let screen = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && screen.contains("\u{1b}[32m") && screen.contains("/3 batches"), "{screen}");
+}
