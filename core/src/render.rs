@@ -204,7 +204,7 @@ impl ViewRecord {
 }
 
 /// A view's query with the declared names by position, if it has as many columns and lacks some of those names.
-fn renamed(query: String, declared: &[Column], dialect: &Dialect) -> String {
+pub(crate) fn renamed(query: String, declared: &[Column], dialect: &Dialect) -> String {
     let own = project::column_names(&query, dialect).unwrap_or_default();
     let keys: BTreeSet<_> = own.iter().map(|name| dialect.column_key(name)).collect();
     if own.len() != declared.len() || declared.iter().all(|column| keys.contains(&dialect.column_key(&column.name))) {

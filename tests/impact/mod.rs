@@ -31,6 +31,44 @@ on_each_engine! {
         assert_eq!(project.rows("SELECT total FROM city.best"), ["42"]);
     }
 
+    fn a_view_that_renames_its_columns_passes_a_change_on_under_the_new_name(project) {
+        project.with_trips().model("named", "kind VIEW, columns (x INT, y INT)", "SELECT id, fare FROM city.trips");
+        project.model("xs", "kind FULL", &format!("SELECT SUM(x) AS n, {TICK} FROM city.named"));
+        project.model("ys", "kind FULL", "SELECT SUM(y) AS n FROM city.named");
+        let first = project.plan(&[]).tick;
+        project.edit("trips", "zone, fare,", "zone, fare + 1 AS fare,");
+        project.plan(&[]).says(&["rebuilt, reads city.named.y"]);
+        assert_eq!((project.ticks("city.xs"), project.rows("SELECT n FROM city.ys")), (vec![first], vec!["63".into()]));
+    }
+
+    fn statements_and_audits_count_where_they_read_the_parent(project) {
+        let ids = format!("SELECT id, {TICK} FROM city.trips");
+        project.with_trips().model("analysed", "kind FULL", &format!("{ids};\nANALYZE @this_model"));
+        let prune = "DELETE FROM @this_model WHERE id IN (SELECT id FROM city.trips WHERE fare > 20)";
+        project.model("pruned", "kind FULL", &format!("{ids};\n{prune}"));
+        let audit = "AUDIT (name cheap);\nSELECT id FROM @this_model JOIN city.trips USING (id) WHERE fare > 31";
+        project.model("audited", "kind FULL, audits (cheap)", &format!("{ids};\n{audit}"));
+        let first = project.plan(&[]).tick;
+        project.edit("trips", "zone, fare,", "zone, fare + 1 AS fare,");
+        project.plan(&[]);
+        assert_eq!((project.ticks("city.analysed"), project.rows("SELECT id FROM city.pruned")), (vec![first], vec!["1".into()]));
+        project.edit("trips", "fare + 1", "fare + 2");
+        project.plan_fails(&[]).says(&["the audit `cheap` failed"]);
+    }
+
+    fn a_mistake_in_or_below_an_embedded_model_has_its_place(project) {
+        for setting in ["", "before_all:\n  - SELECT 1"] {
+            project.configure(setting);
+            project.model("one", "kind FULL", "SELECT 1 AS fare");
+            project.model("inner", "kind EMBEDDED", "SELECT faer FROM city.one");
+            project.model("outer", "kind FULL", "SELECT * FROM city.inner");
+            project.plan_fails(&[]).says(&["models/inner.sql:6:8", "did you mean `fare`?"]);
+            project.edit("inner", "faer", "fare");
+            project.edit("outer", "*", "faer");
+            project.plan_fails(&[]).says(&["models/outer.sql:6:8", "did you mean `fare`?"]);
+        }
+    }
+
     fn a_removed_column_is_reported_where_it_is_still_read(project) {
         project.with_trips().plan(&[]);
         let built = project.relations("sqlweir__city");

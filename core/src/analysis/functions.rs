@@ -25,45 +25,55 @@ const AGGREGATES: &str = "
     var_samp variance";
 
 const SCALARS: &str = "
-    coalesce greatest if iff ifnull least nullif nullifzero nvl nvl2 row try typeof zeroifnull
+    coalesce greatest if iff ifnull iif least nullif nullifzero num_nonnulls num_nulls nvl nvl2 row try typeof
+    zeroifnull
 
-    abs acos asin atan atan2 bit_count cbrt ceil ceiling cos cosh cot degrees div even exp factorial floor gcd
-    ieee_divide is_inf is_nan isfinite isinf isnan lcm ln log log10 log2 mod pi pow power radians rand random round
-    round_even safe_add safe_divide safe_multiply safe_negate safe_subtract sign sin sinh sqrt tan tanh trunc
-    width_bucket
+    abs acos acosh asin asinh atan atan2 atanh bit_count cbrt ceil ceiling cos cosh cot degrees div even exp factorial
+    floor gamma gcd ieee_divide is_inf is_nan isfinite isinf isnan lcm lgamma ln log log10 log2 mod pi pow power
+    radians rand random round round_even safe_add safe_divide safe_multiply safe_negate safe_subtract scale sign sin
+    sinh sqrt tan tanh trim_scale trunc width_bucket xor
 
-    ascii base64 bit_length btrim byte_length char_length character_length chr concat concat_ws contains contains_substr
-    decode encode ends_with format from_base64 from_hex hex initcap instr jaccard jaro_winkler_similarity lcase left len
-    length levenshtein lower lpad ltrim normalize octet_length position prefix printf regexp_contains regexp_count
-    regexp_extract regexp_extract_all regexp_full_match regexp_instr regexp_like regexp_match regexp_replace
-    regexp_split_to_array regexp_substr repeat replace reverse right rpad rtrim soundex split split_part starts_with
-    str_split string string_split string_split_regex string_to_array strip_accents strlen strpos substr substring suffix
-    to_base64 to_char to_hex to_number translate trim ucase unicode upper
+    ascii base64 bit_length btrim byte_length char_length character_length charindex chr concat concat_ws contains
+    contains_substr damerau_levenshtein decode editdistance encode ends_with endswith format from_base64 from_hex
+    hamming hex initcap instr jaccard jaro_similarity jaro_winkler_similarity lcase left left_grapheme len length
+    levenshtein lower lpad ltrim nfc_normalize normalize octet_length position prefix printf quote_ident quote_literal
+    regexp_contains regexp_count regexp_escape regexp_extract regexp_extract_all regexp_full_match regexp_instr
+    regexp_like regexp_match regexp_replace regexp_split_to_array regexp_substr repeat replace reverse right rpad
+    rtrim soundex split split_part starts_with startswith str_split string string_split string_split_regex
+    string_to_array strip_accents strlen strpos substr substring suffix to_base64 to_char to_hex to_number to_varchar
+    translate trim ucase unicode upper url_decode url_encode
 
-    farm_fingerprint gen_random_uuid generate_uuid hash md5 md5_number sha1 sha256 sha512 uuid
+    farm_fingerprint gen_random_uuid generate_uuid hash md5 md5_number md5_number_lower md5_number_upper sha1 sha2
+    sha256 sha512 uuid uuid_string
 
-    age century current_date current_datetime current_time current_timestamp current_user date date_add date_bin
-    date_diff date_from_unix_date date_part date_sub date_trunc dateadd datediff datepart datesub datetime datetime_add
-    datetime_diff datetime_sub datetime_trunc datetrunc day dayname dayofmonth dayofweek dayofyear decade epoch epoch_ms
-    epoch_ns epoch_us format_date format_datetime format_time format_timestamp hour isodow isoyear last_day localtime
-    localtimestamp make_date make_interval make_time make_timestamp make_timestamptz microsecond millisecond minute month
-    monthname now parse_date parse_datetime parse_time parse_timestamp quarter second strftime strptime time time_add
-    time_bucket time_diff time_sub time_trunc timestamp timestamp_add timestamp_diff timestamp_micros timestamp_millis
-    timestamp_seconds timestamp_sub timestamp_trunc timezone to_date to_days to_hours to_minutes to_months to_seconds
-    to_timestamp to_years today try_strptime unix_date unix_micros unix_millis unix_seconds week weekday weekofyear year
-    yearweek
+    add_months age century clock_timestamp convert_timezone current_date current_datetime current_time
+    current_timestamp current_user date date_add date_bin date_diff date_from_parts date_from_unix_date date_part
+    date_sub date_trunc dateadd datediff datepart datesub datetime datetime_add datetime_diff datetime_sub
+    datetime_trunc datetrunc day dayname dayofmonth dayofweek dayofyear decade epoch epoch_ms epoch_ns epoch_us
+    format_date format_datetime format_time format_timestamp get_current_timestamp getdate hour isodow isoyear julian
+    justify_days justify_hours justify_interval last_day localtime localtimestamp make_date make_interval make_time
+    make_timestamp make_timestamptz microsecond millisecond minute month monthname months_between now parse_date
+    parse_datetime parse_time parse_timestamp quarter second str_to_date str_to_time strftime strptime time time_add
+    time_bucket time_diff time_sub time_to_str time_trunc timestamp timestamp_add timestamp_diff timestamp_micros
+    timestamp_millis timestamp_seconds timestamp_sub timestamp_trunc timezone to_date to_days to_hours to_minutes
+    to_months to_seconds to_timestamp to_weeks to_years today try_strptime try_to_date try_to_timestamp unix_date
+    unix_micros unix_millis unix_seconds week weekday weekofyear year yearweek
 
-    array array_append array_cat array_concat array_contains array_distinct array_extract array_length array_position
-    array_prepend array_remove array_reverse array_slice array_sort array_to_string cardinality element_at generate_array
-    generate_date_array list_aggregate list_append list_avg list_concat list_contains list_distinct list_extract
-    list_filter list_has_all list_has_any list_max list_min list_position list_reduce list_reverse list_slice list_sort
-    list_sum list_transform list_unique list_value map map_extract map_keys map_values offset ordinal safe_offset
-    safe_ordinal struct struct_extract struct_insert struct_pack
+    array array_append array_cat array_concat array_construct array_contains array_distinct array_extract array_has
+    array_has_all array_has_any array_length array_lower array_position array_positions array_prepend array_remove
+    array_replace array_reverse array_size array_slice array_sort array_to_string array_upper cardinality element_at
+    generate_array generate_date_array list_aggregate list_any_value list_append list_avg list_cat list_concat
+    list_contains list_count list_distinct list_element list_extract list_filter list_first list_has list_has_all
+    list_has_any list_intersect list_last list_max list_min list_position list_prepend list_reduce list_reverse
+    list_reverse_sort list_slice list_sort list_sum list_transform list_unique list_value list_zip map map_contains
+    map_entries map_extract map_from_entries map_keys map_values offset ordinal safe_offset safe_ordinal struct
+    struct_extract struct_insert struct_pack
 
-    json json_array json_array_length json_build_array json_build_object json_extract json_extract_array
-    json_extract_path json_extract_path_text json_extract_scalar json_extract_string json_keys json_object json_query
-    json_type json_valid json_value jsonb_array_length jsonb_build_array jsonb_build_object jsonb_extract_path
-    jsonb_extract_path_text jsonb_typeof parse_json row_to_json to_json to_json_string to_jsonb";
+    json json_array json_array_length json_build_array json_build_object json_contains json_exists json_extract
+    json_extract_array json_extract_path json_extract_path_text json_extract_scalar json_extract_string json_keys
+    json_merge_patch json_object json_query json_quote json_strip_nulls json_type json_typeof json_valid json_value
+    jsonb_array_length jsonb_build_array jsonb_build_object jsonb_extract_path jsonb_extract_path_text jsonb_pretty
+    jsonb_set jsonb_strip_nulls jsonb_typeof object_construct parse_json row_to_json to_json to_json_string to_jsonb";
 
 /// Date parts, system columns, and functions that need no brackets.
 const BUILT_IN_NAMES: &str = "

@@ -131,8 +131,12 @@ fn compare(before: &Resolved, after: &Resolved, dialect: &Dialect) -> (Effect, O
 /// `None` where the columns that differ cannot be named.
 fn compare_columns(old: &Columns, new: &Columns, dialect: &Dialect) -> Option<Effect> {
     let nameless = |columns: &Columns| -> Vec<_> {
-        let nameless = columns.iter().filter(|output| output.name.is_none() || output.is_open);
-        nameless.map(|output| (output.name.as_ref().map(|name| name.key.clone()), output.value.digest)).collect()
+        let nameless = columns.iter().enumerate().filter(|(_, output)| output.name.is_none() || output.is_open);
+        // A single column without a name may be named after its position.
+        let facts = |(index, output): (usize, &Output)| {
+            (output.key().map(str::to_owned), output.value.digest, (!output.is_open).then_some(index))
+        };
+        nameless.map(facts).collect()
     };
     if old.has_duplicates() || new.has_duplicates() || nameless(old) != nameless(new) {
         return None;

@@ -167,7 +167,9 @@ impl Resolver<'_> {
             let outputs = tables.flat_map(|table| table.columns.iter()).chain(aliases);
             candidates.extend(outputs.filter_map(|output| Some(output.name.as_ref()?.text.to_string())));
         }
-        let candidates = candidates.into_iter().collect();
-        self.unresolved.push(Unresolved { name: self.name(ident), span: ident.span, candidates });
+        let name = self.name(ident);
+        // The other side of a `USING` can have the name.
+        let candidates = candidates.into_iter().filter(|candidate| *candidate != *name.text).collect();
+        self.unresolved.push(Unresolved { name, span: ident.span, candidates });
     }
 }

@@ -84,9 +84,11 @@ fn trace(model: &Model, catalog: &Catalog, names: Names<'_>) -> Traced {
     };
     let key = |name: &str| names.dialect.column_key(name);
     let by_name: HashMap<_, _> = outputs.iter().map(|(name, sources)| (key(name), sources)).collect();
+    let is_renamed = matches!(model.kind, Kind::View(_)) && listed.iter().any(|name| !by_name.contains_key(&key(name)));
     let columns = listed.into_iter().enumerate().map(|(position, name)| {
         let by_position = || outputs.get(position).map(|(_, sources)| sources);
-        let sources = origin(model, &name).and_then(|origin| by_name.get(&key(origin)).copied().or_else(by_position));
+        let sources = origin(model, &name)
+            .and_then(|origin| by_name.get(&key(origin)).copied().filter(|_| !is_renamed).or_else(by_position));
         let sources = sources.cloned().unwrap_or_default();
         (name, sources)
     });

@@ -2,15 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::Category;
+use super::{Category, statements};
 use crate::adapter::{Column, Dialect};
 use crate::analysis::{self, Effect, Impact, Upstream};
-use crate::macros;
 use crate::project::model::{Kind, Model};
 use crate::snapshot::{self, Definitions, Environment, Snapshot, fingerprint};
 use crate::sql::{self, Names, types};
 use crate::state::Tables;
-use crate::{ObjectName, Result, Timestamp};
+use crate::{ObjectName, Result, Timestamp, macros, render};
 
 const UNCHANGED: Impact = Impact { effect: Effect::None, cause: None };
 const ANYTHING: Impact = Impact { effect: Effect::Rows, cause: None };
@@ -98,9 +97,15 @@ impl<'a> Baseline<'a> {
             return Ok(UNCHANGED);
         }
         let anything = Impact { effect: Effect::Rows, cause: parent.map(|name| (name.clone(), None)) };
-        if fingerprint::frame(old, dialect) != fingerprint::frame(new, dialect) || self.statements_may_differ(old, new)
+        let effect_on = |name: &ObjectName| &self.impact(name).effect;
+        if fingerprint::frame(old, dialect) != fingerprint::frame(new, dialect)
+            || statements::may_differ((old, new), self.names, effect_on)
         {
             return Ok(anything);
+        }
+        // Audits are run on what is computed, and this one could now fail.
+        if let Some(cause) = statements::audited_column(new, effect_on) {
+            return Ok(Impact { effect: Effect::Rows, cause: Some(cause) });
         }
         let declared = compare_columns(&old.columns, &new.columns, dialect);
         let (Some(before), Some(after)) = (&old.query, &new.query) else {
@@ -118,7 +123,8 @@ impl<'a> Baseline<'a> {
         if before.varies || after.varies || is_read_unseen {
             return Ok(anything);
         }
-        let impact = analysis::impact(&before.sql, &after.sql, self.names, &|name| self.upstream(name, new));
+        let (before, after) = (as_published(old, before.sql, dialect), as_published(new, after.sql, dialect));
+        let impact = analysis::impact(&before, &after, self.names, &|name| self.upstream(name, new));
         let effect = combine(impact.effect, declared);
         let effect = if survives_kind(&effect, new, dialect) { effect } else { Effect::Rows };
         Ok(Impact { cause: impact.cause.or(anything.cause.filter(|_| !is_edited && effect != Effect::None)), effect })
@@ -134,40 +140,27 @@ impl<'a> Baseline<'a> {
         let columns = stored.map(|table| table.built.columns.as_slice()).filter(|columns| !columns.is_empty());
         Some(Upstream { effect: &self.impact(name).effect, columns })
     }
-
-    /// Statements and merge clauses are not analysed, so all that they could read has to be the same.
-    fn statements_may_differ(&self, old: &Model, new: &Model) -> bool {
-        let clauses = match &new.kind {
-            Kind::UniqueKey(unique) => vec![&unique.when_matched, &unique.merge_filter],
-            _ => Vec::new(),
-        };
-        let fragments: Vec<_> =
-            new.statements.pre.iter().chain(&new.statements.post).chain(clauses.into_iter().flatten()).collect();
-        if fragments.is_empty() {
-            return false;
-        }
-        let has_star = fragments.iter().any(|fragment| sql::has_star(&fragment.text, self.names.dialect));
-        let is_harmless = |effect: &Effect| *effect == Effect::None || (only_adds(effect) && !has_star);
-        let used = |model: &Model| {
-            let used = macros::used(fragments.iter().copied(), &model.macros, self.names.dialect);
-            fingerprint::of_macros(&used, self.names.dialect)
-        };
-        used(old) != used(new) || !new.reads.iter().all(|name| is_harmless(&self.impact(name).effect))
-    }
 }
 
 pub(super) fn only_adds(effect: &Effect) -> bool {
     matches!(effect, Effect::Columns { changed, added, removed } if changed.is_empty() && removed.is_empty() && !added.is_empty())
 }
 
+/// A view's `columns` can rename those of its query, and readers know only the new names.
+fn as_published(model: &Model, query: String, dialect: &Dialect) -> String {
+    if !matches!(model.kind, Kind::View(_)) || model.columns.is_empty() {
+        return query;
+    }
+    render::renamed(sql::name_outputs(&sql::mend(&query, dialect), dialect), &model.columns, dialect)
+}
+
 /// Whether the table differs only as the query does, given how the kind writes it.
 fn survives_kind(effect: &Effect, model: &Model, dialect: &Dialect) -> bool {
     let Effect::Columns { changed, removed, .. } = effect else { return true };
-    let is_plain = model.statements.pre.is_empty() && model.statements.post.is_empty();
     match &model.kind {
         Kind::Scd2(_) => false,
-        _ if model.reads_itself => false,
-        _ if model.kind.accumulates() || !is_plain => only_adds(effect),
+        _ if model.reads_itself || !statements::keep_rows(model, effect, dialect) => false,
+        _ if model.kind.accumulates() => only_adds(effect),
         Kind::TimeRange(time) => !changed.iter().chain(removed).any(|column| dialect.same_column(column, &time.name)),
         _ => true,
     }

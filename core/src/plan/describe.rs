@@ -153,29 +153,40 @@ impl Describer<'_> {
 
     /// Adds the place of the mistake to the warehouse's complaint, where the analysis can find it.
     fn explain(&self, node: &Node, error: Error) -> Error {
+        let (model, error) = (&node.model, error.context(node.name()));
+        if error.location().is_some() {
+            return error;
+        }
+        let mut parts = self.stages.layout.with_embedded(node).into_iter().rev();
+        let placed = parts.find_map(|part| self.find_mistake(part, &error));
+        placed.unwrap_or_else(|| error.at(model.query.as_ref().unwrap_or(&model.header).start()))
+    }
+
+    fn find_mistake(&self, node: &Node, error: &Error) -> Option<Error> {
         let (model, names, layout) = (&node.model, self.engine.names(), &self.stages.layout);
-        let error = error.context(&model.name);
-        let Some(query) = expand(model, self.engine).ok().filter(|_| error.location().is_none()) else { return error };
+        let query = expand(model, self.engine).ok()?;
         let tables = self.tables.read().unwrap_or_else(PoisonError::into_inner);
         let columns = |name: &ObjectName| {
-            let columns = &tables.get(&layout.node(name)?.placement.table()?)?.built.columns;
+            let parent = layout.node(name)?;
+            if parent.model.kind == Kind::Embedded {
+                return crate::project::column_names(&expand(&parent.model, self.engine).ok()?, names.dialect);
+            }
+            let columns = &tables.get(&parent.placement.table()?)?.built.columns;
             (!columns.is_empty()).then(|| columns.iter().map(|column| column.name.clone()).collect())
         };
         if let Some(unknown) = analysis::unknown_columns(&query, names, &columns).first() {
-            return error.at(locate(model, &query, unknown.span.clone())).suggest(&unknown.name, &unknown.candidates);
+            let error = error.clone().at(locate(model, &query, unknown.span.clone()));
+            return Some(error.suggest(&unknown.name, &unknown.candidates));
         }
         let message = error.message().to_lowercase();
         let is_suspect = |found: &sql::Reference| {
             let parts = [found.name.name(), found.name.schema().name()];
             layout.node(&found.name).is_none() && parts.iter().any(|part| message.contains(&part.to_lowercase()))
         };
-        let misspelt = sql::references(&query, names).into_iter().filter(is_suspect).find_map(|found| {
+        let (meant, span) = sql::references(&query, names).into_iter().filter(is_suspect).find_map(|found| {
             Some((crate::error::closest(&found.name.to_string(), model_names(layout, node))?, found.span))
-        });
-        match misspelt {
-            Some((meant, span)) => error.at(locate(model, &query, span)).with_hint(format!("did you mean `{meant}`?")),
-            None => error.at(model.query.as_ref().unwrap_or(&model.header).start()),
-        }
+        })?;
+        Some(error.clone().at(locate(model, &query, span)).with_hint(format!("did you mean `{meant}`?")))
     }
 }
 

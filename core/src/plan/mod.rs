@@ -11,13 +11,14 @@ pub(crate) mod explain;
 pub(crate) mod guard;
 mod history;
 pub(crate) mod intent;
-mod limits;
+pub(crate) mod limits;
 mod marks;
 mod options;
 pub(crate) mod origin;
 mod references;
 pub(crate) mod report;
 pub(crate) mod saved;
+mod statements;
 mod versions;
 mod views;
 

@@ -13,8 +13,8 @@ use crate::source::Fragment;
 use crate::stages::Stages;
 use crate::{Error, ErrorKind, ObjectName, Result, analysis, columns, macros, sql};
 
-/// A statement with one of these words can make a table that it does not name.
-const OPAQUE: [&str; 5] = ["call", "do", "execute", "import", "use"];
+/// A statement with one of these words can make or read a table that it does not name.
+pub(super) const OPAQUE: [&str; 5] = ["call", "do", "execute", "import", "use"];
 
 /// `wanted` marks the nodes whose columns may change, and `doubted` names those that the warehouse did not accept.
 pub(super) fn check(engine: &Engine, stages: &Stages, wanted: &[bool], doubted: &BTreeSet<ObjectName>) -> Result<()> {
@@ -24,6 +24,8 @@ pub(super) fn check(engine: &Engine, stages: &Stages, wanted: &[bool], doubted: 
     let (layout, names) = (&stages.layout, engine.names());
     let checker = Checker { engine, stages, mentioned: mentioned(engine, stages) };
     let (mut known, mut problems) = (HashMap::<&ObjectName, Vec<String>>::new(), Vec::new());
+    let readers = layout.nodes.iter().filter(|node| doubted.contains(node.name()));
+    let doubted: HashSet<_> = readers.flat_map(|node| layout.with_embedded(node)).map(Node::name).collect();
     for (index, is_needed) in layout.with_ancestors(|node| doubted.contains(node.name())).into_iter().enumerate() {
         let node = &layout.nodes[index];
         let Some(query) = is_needed.then(|| expand(&node.model, engine).ok()).flatten() else { continue };
@@ -145,7 +147,7 @@ fn may_be_date_part(query: &str, start: usize) -> bool {
         .is_some_and(|name| name.starts_with("date") || name.starts_with("time"))
 }
 
-fn words(text: &str) -> impl DoubleEndedIterator<Item = String> {
+pub(super) fn words(text: &str) -> impl DoubleEndedIterator<Item = String> {
     let words = text.split(|character: char| !character.is_alphanumeric() && character != '_');
     words.filter(|word| !word.is_empty()).map(str::to_lowercase)
 }

@@ -89,6 +89,7 @@ fn an_edit_that_can_change_rows_does() {
         rows: WITH RECURSIVE r AS (SELECT 1 AS n, «1|2» AS k UNION ALL SELECT n + k, k FROM r WHERE n < 9) SELECT n FROM r
         rows: WITH c AS (SELECT «a|b» AS z FROM s.p) SELECT * FROM query_table('c')
         rows: SELECT a«|, b + 1» FROM s.p
+        rows: SELECT «|a, »b + 1 FROM s.p
         rows: SELECT a«|, b» FROM s.p ASOF JOIN s.q ON p.id >= q.id
         rows: not «a|the» query
         ",

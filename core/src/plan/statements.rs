@@ -1,0 +1,83 @@
+//! What a change means for the SQL that a model has besides its query. None of that is analysed.
+
+use std::collections::BTreeSet;
+
+use super::compare::only_adds;
+use super::references::{OPAQUE, words};
+use crate::adapter::Dialect;
+use crate::analysis::Effect;
+use crate::project::model::{Kind, Model};
+use crate::snapshot::fingerprint;
+use crate::source::Fragment;
+use crate::sql::{self, Names, lexer};
+use crate::{ObjectName, macros};
+
+/// Whether its statements or merge clauses could do something else, given what happens to each table that it reads.
+pub(super) fn may_differ<'a>(
+    (old, new): (&Model, &Model),
+    names: Names<'_>,
+    effect: impl Fn(&ObjectName) -> &'a Effect,
+) -> bool {
+    let clauses = match &new.kind {
+        Kind::UniqueKey(unique) => vec![&unique.when_matched, &unique.merge_filter],
+        _ => Vec::new(),
+    };
+    let fragments: Vec<_> = statements(new).chain(clauses.into_iter().flatten()).collect();
+    if fragments.is_empty() {
+        return false;
+    }
+    let used = |model: &Model| {
+        fingerprint::of_macros(&macros::used(fragments.iter().copied(), &model.macros, names.dialect), names.dialect)
+    };
+    let is_reached = |fragment: &&Fragment| {
+        let mut changed = new.reads.iter().filter(|name| *effect(name) != Effect::None);
+        match tables(fragment, new, names) {
+            Some(named) => changed.any(|name| named.contains(name)),
+            None => changed.any(|name| !only_adds(effect(name)) || sql::has_star(&fragment.text, names.dialect)),
+        }
+    };
+    used(old) != used(new) || fragments.iter().any(is_reached)
+}
+
+/// Whether its statements leave the other columns as they were, when its query's columns change like this.
+pub(super) fn keep_rows(model: &Model, effect: &Effect, dialect: &Dialect) -> bool {
+    let sees_all = |text: &str| sql::has_star(text, dialect) && words(text).any(|word| word == "this_model");
+    statements(model)
+        .all(|statement| writes_no_rows(statement, dialect) || (only_adds(effect) && !sees_all(&statement.text)))
+}
+
+/// A parent's column that changes or goes, and that one of the model's audits names.
+pub(super) fn audited_column<'a>(
+    model: &Model,
+    effect: impl Fn(&ObjectName) -> &'a Effect,
+) -> Option<(ObjectName, Option<String>)> {
+    model.audits.iter().find_map(|audit| {
+        audit.reads.intersection(&model.reads).find_map(|parent| {
+            let Effect::Columns { changed, removed, .. } = effect(parent) else { return None };
+            let texts = audit.query.iter().map(|query| &query.text).chain(audit.arguments.values());
+            let mentioned: BTreeSet<_> = texts.flat_map(|text| words(text)).collect();
+            let column = changed.union(removed).find(|column| words(column).all(|word| mentioned.contains(&word)))?;
+            Some((parent.clone(), Some(column.clone())))
+        })
+    })
+}
+
+fn statements(model: &Model) -> impl Iterator<Item = &Fragment> {
+    model.statements.pre.iter().chain(&model.statements.post)
+}
+
+/// The tables that a statement names, if it can read no others.
+fn tables(statement: &Fragment, model: &Model, names: Names<'_>) -> Option<BTreeSet<ObjectName>> {
+    let context = macros::Context { this_model: Some(&model.name), ..macros::Context::loading(names, &model.macros) };
+    let sql = macros::expand(statement, &context).ok().filter(|expansion| !expansion.varies)?.sql;
+    let is_opaque = words(&sql).any(|word| OPAQUE.contains(&word.as_str()));
+    (!is_opaque).then(|| sql::references(&sql, names).into_iter().map(|found| found.name).collect())
+}
+
+fn writes_no_rows(statement: &Fragment, dialect: &Dialect) -> bool {
+    const STARTS: [&[&str]; 5] =
+        [&["ANALYZE"], &["COMMENT"], &["GRANT"], &["CREATE", "INDEX"], &["CREATE", "UNIQUE", "INDEX"]];
+    let tokens = lexer::tokenize(&statement.text, dialect);
+    let starts_with = |start: &&[&str]| tokens.iter().zip(*start).all(|(token, word)| token.is(word));
+    STARTS.iter().any(starts_with)
+}
