@@ -42,14 +42,12 @@ on_each_engine! {
         project.succeeds(&["environments"]).says(&["2024-03-21"]);
     }
 
-    fn a_run_in_between_leaves_a_gap_that_the_next_run_fills(project) {
+    fn the_new_tables_get_what_prod_has_computed_in_between(project) {
         save_a_change(project);
-        project.succeeds(&["plan", "--no-gaps", "--out", "strict.plan"]);
         project.wait_days(1);
         project.run(&[]);
-        project.fails(&["apply", "strict.plan"]).says(&["city.trips would lack 2024-03-04"]);
-        project.succeeds(APPLY).says(&["city.trips would lack 2024-03-04", "the next run"]);
-        project.run(&[]);
+        project.wait_days(3);
+        project.succeeds(APPLY).says(&["prod has run since"]);
         assert_eq!(project.board("city"), ["62", "42"]);
     }
 

@@ -6,10 +6,10 @@ use super::Backfill;
 use super::intent::Request;
 use crate::project::config::Config;
 use crate::snapshot::{Layout, Node};
-use crate::stages::Limits;
 use crate::stages::clear::Clears;
+use crate::stages::{Intent, Limits};
 use crate::state::{Table, Tables};
-use crate::{ObjectName, RangeSet, TimeRange};
+use crate::{ObjectName, RangeSet, TimeRange, Timestamp};
 
 pub(super) fn of_plan(
     layout: &Layout,
@@ -37,6 +37,16 @@ pub(super) fn of_plan(
         end_with_prod(&mut limits, layout, tables, clears);
     }
     limits
+}
+
+/// Moves a saved plan's bounds on to the present, and to where prod's ledgers have got since.
+pub(crate) fn catch_up(intent: &mut Intent, layout: &Layout, tables: &Tables, now: Timestamp) {
+    let limits = &mut intent.limits;
+    limits.now = limits.now.max(now);
+    if limits.end.is_some() {
+        limits.ends.clear();
+        end_with_prod(limits, layout, tables, &intent.clears);
+    }
 }
 
 /// A restatement computes only what it clears, and `--backfill-model` only its models and their ancestors.

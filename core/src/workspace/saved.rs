@@ -6,15 +6,15 @@ use super::Workspace;
 use crate::adapter::Row;
 use crate::engine::Engine;
 use crate::execute::Arrangement;
-use crate::plan::guard;
 use crate::plan::origin::{self, Origin};
 use crate::plan::saved::Writer;
+use crate::plan::{guard, limits};
 use crate::project::model::Kind;
 use crate::project::seed;
 use crate::snapshot::PROD;
 use crate::stages::Intent;
 use crate::state::State;
-use crate::{Action, Error, Plan, Result};
+use crate::{Action, Error, ErrorKind, Plan, Result};
 
 impl Workspace {
     /// Writes a file with all that applying the plan needs, the rows of the seeds that it loads included.
@@ -42,31 +42,43 @@ impl Workspace {
     /// Fails if [`Workspace::apply`] would refuse a plan that was made earlier, and otherwise gives warnings about
     /// what prod has computed in the meantime. It writes nothing.
     pub fn check_plan(&self, plan: &Plan) -> Result<Vec<Error>> {
-        let state = self.state_of(plan)?;
-        if plan.environment != PROD {
-            return Ok(Vec::new());
+        self.up_to_date(plan).map(|(_, warnings)| warnings)
+    }
+
+    /// The plan's intent, which also computes for its new tables what prod has computed for the old ones since.
+    fn up_to_date(&self, plan: &Plan) -> Result<(Intent, Vec<Error>)> {
+        let (state, mut intent) = (self.state_of(plan)?, plan.intent.clone());
+        let new_gaps = |intent: &Intent| -> Result<Vec<_>> {
+            let stages = Arrangement::from_state(&self.engine, intent, &state)?.stages;
+            let is_new = |gap: &Error| plan.warnings.iter().all(|known| known.message() != gap.message());
+            Ok(guard::gaps(&stages, &state, state.prod()).into_iter().filter(is_new).collect())
+        };
+        if plan.environment != PROD || new_gaps(&intent)?.is_empty() {
+            return Ok((intent, Vec::new()));
         }
-        let stages = Arrangement::from_state(&self.engine, &plan.intent, &state)?.stages;
-        let is_new = |gap: &Error| plan.warnings.iter().all(|known| known.message() != gap.message());
-        let gaps = guard::gaps(&stages, &state, state.prod()).into_iter().filter(is_new);
-        if plan.intent.no_gaps {
+        limits::catch_up(&mut intent, &plan.intent.layout(&state)?, &state.tables, self.engine.now);
+        let gaps = new_gaps(&intent)?;
+        if gaps.is_empty() {
+            let note = "prod has run since the plan was made, so the new tables also get the intervals of that run";
+            return Ok((intent, vec![Error::new(ErrorKind::Outdated, note)]));
+        }
+        if intent.no_gaps {
             let hint = "prod has run since the plan was made with `--no-gaps`; plan again";
-            return Error::check(gaps.map(|gap| gap.with_hint(hint))).map(|()| Vec::new());
+            Error::check(gaps.iter().map(|gap| gap.clone().with_hint(hint)))?;
         }
-        Ok(gaps.map(|gap| gap.with_hint("prod has run since the plan was made; the next run fills this in")).collect())
+        let hint = "prod has run since the plan was made; the next run fills this in";
+        Ok((intent, gaps.into_iter().map(|gap| gap.with_hint(hint)).collect()))
     }
 
     /// What to apply a plan with. It computes as of its own time, and the history gets the present user and time.
     pub(super) fn take_up(&self, plan: &Plan) -> Result<(Engine, Intent)> {
-        if plan.intent.saved.is_some() {
-            self.check_plan(plan)?;
-        }
-        let (engine, mut intent, then) = (&self.engine, plan.intent.clone(), plan.intent.limits.now);
+        let mut intent = if plan.intent.saved.is_some() { self.up_to_date(plan)?.0 } else { plan.intent.clone() };
+        let (engine, then) = (&self.engine, plan.intent.limits.now);
         if let Some(header) = &mut intent.header {
             header.expires_at = header.expires_at.map(|time| time.plus(engine.now.micros() - then.micros()));
             (intent.environment.applied_at, intent.environment.applied_by) = (engine.now, engine.user.clone());
         }
-        Ok((Engine { now: then, ..engine.clone() }, intent))
+        Ok((Engine { now: intent.limits.now, ..engine.clone() }, intent))
     }
 
     /// The state, provided that it and the configuration are those that the plan was made for.
