@@ -71,7 +71,28 @@ fn words(sql: &str, dialect: &Dialect) -> Vec<String> {
             _ => token.text.to_owned(),
         }
     };
-    tokens.iter().enumerate().map(word).collect()
+    with_plain_arrays(tokens.iter().enumerate().map(word))
+}
+
+/// Turns `ARRAY(a, b)` and `ARRAY[a, b]` into `[a, b]`, and drops a comma at the end of a list.
+fn with_plain_arrays(words: impl Iterator<Item = String>) -> Vec<String> {
+    let (mut plain, mut closers) = (Vec::<String>::new(), Vec::new());
+    for word in words {
+        let bracket = match word.as_str() {
+            "(" | "[" => {
+                let is_array = plain.pop_if(|last| last.eq_ignore_ascii_case("ARRAY")).is_some() || word == "[";
+                closers.push(if is_array { "]" } else { ")" });
+                Some(if is_array { "[" } else { "(" })
+            }
+            ")" | "]" => {
+                plain.pop_if(|last| last == ",");
+                closers.pop()
+            }
+            _ => None,
+        };
+        plain.push(bracket.map_or(word, str::to_owned));
+    }
+    plain
 }
 
 fn is_bare(name: &str) -> bool {
@@ -124,6 +145,7 @@ mod tests {
             "JINJA_QUERY_BEGIN;\n\nSELECT {{ a }}\n\nJINJA_END",
             "JINJA_QUERY_BEGIN;\nSELECT {{ a }}\nJINJA_END"
         ));
+        assert!(alike("[a, f(b) > 0,]", "ARRAY(a, F(b) > 0)"));
         assert!(alike("Zone", "\"zone\""));
         assert!(alike("a::int != 0 and b is not null", "CAST(\"a\" AS INT) <> 0 AND NOT \"b\" IS NULL"));
         assert!(alike("d > @start_date - interval 7 day", "\"d\" > @start_date - INTERVAL '7' DAY"));
@@ -133,6 +155,7 @@ mod tests {
         ));
         for (left, right) in [
             ("zone", "\"Zone\""),
+            ("[a]", "(a)"),
             ("true", "\"true\""),
             ("a = 'x'", "a = 'X'"),
             ("a IS NULL", "NOT a IS NULL"),
