@@ -96,7 +96,10 @@ fn the_detailed_exit_code_tells_changes_from_none() {
     let mut project = Project::duckdb();
     project.with_trips();
     let mut code = |option| project.answer(&["plan", "--detailed-exitcode", option], "").code;
-    assert_eq!(["--dry-run", "--auto-apply", "--dry-run", "--start=never"].map(&mut code), [2, 2, 0, 1]);
+    assert_eq!(
+        ["--no-diff", "--dry-run", "--auto-apply", "--dry-run", "--start=never"].map(&mut code),
+        [2, 2, 2, 0, 1]
+    );
 }
 
 #[test]

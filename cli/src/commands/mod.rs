@@ -155,6 +155,10 @@ impl Context<'_> {
         options.gateway.clone_from(&self.global.gateway);
         options.dotenv.clone_from(&self.global.dotenv);
         options.variables.clone_from(&self.variables);
+        // Containers and schedulers often set no such variable.
+        if !options.variables.contains_key("LOGNAME") {
+            options.variables.extend(whoami::username().ok().map(|name| ("LOGNAME".to_owned(), name)));
+        }
         let workspace = Workspace::open(&options, &|settings| self.open_adapter(settings))?;
         self.console.stop_on_signal(workspace.interrupt());
         let workspace = self.workspace.get_or_init(|| workspace);

@@ -85,7 +85,11 @@ impl Presentation {
             Consent::Withheld => false,
             // Applying is what says that categories are missing.
             Consent::ToBeAsked if !plan.uncategorized.is_empty() => true,
-            Consent::ToBeAsked => console.confirm("Apply this plan?").ok_or_else(unanswered)?,
+            Consent::ToBeAsked => {
+                // A script that asks for the exit code wants to know of changes, and has nobody to answer.
+                let answer = console.confirm("Apply this plan?").or(self.detailed_exitcode.then_some(false));
+                answer.ok_or_else(unanswered)?
+            }
         };
         if is_wanted {
             let (outcome, progress) = Progress::of(console, |observer| workspace.apply(plan, observer));

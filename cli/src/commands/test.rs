@@ -9,7 +9,7 @@ use sqlweir_core::{CreateTestOptions, Error, ErrorKind, ObjectName, Result, Test
 use super::Context;
 use crate::arguments::Verbosity;
 use crate::console::{DIM, GREEN, RED, count};
-use crate::output::json::problem;
+use crate::output::json::{location, problem};
 use crate::test_text::{self, Detail};
 
 #[derive(Args)]
@@ -101,8 +101,7 @@ fn to_json(test: &TestResult) -> Value {
     });
     json!({
         "name": test.name,
-        "path": test.location.path,
-        "line": test.location.line,
+        "location": location(&test.location),
         "model": test.model,
         "description": test.description,
         "status": test.status,

@@ -2,7 +2,9 @@
 //! without raising [`VERSION`], so each is spelt out here rather than derived from a type that may change.
 
 use serde_json::{Value, json};
-use sqlweir_core::{AuditResult, Change, EnvironmentHistory, Error, HistoryEntry, Plan, RangeSet, Timestamp, Wait};
+use sqlweir_core::{
+    AuditResult, Change, EnvironmentHistory, Error, HistoryEntry, Location, Plan, RangeSet, Timestamp, Wait,
+};
 
 use super::Gathered;
 use crate::plan_text;
@@ -28,8 +30,12 @@ pub(crate) fn problem(error: &Error) -> Value {
         "kind": error.kind(),
         "message": error.message(),
         "hint": error.hint(),
-        "location": error.location().map(|at| json!({"path": at.path, "line": at.line, "column": at.column})),
+        "location": error.location().map(location),
     })
+}
+
+pub(crate) fn location(at: &Location) -> Value {
+    json!({"path": at.path, "line": at.line, "column": at.column})
 }
 
 /// Like `2024-01-31T06:00:00Z`.

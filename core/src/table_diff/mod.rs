@@ -85,6 +85,7 @@ pub struct DiffSide {
     /// Its name in the warehouse.
     pub table: ObjectName,
     /// Whether it is a preview, which may hold only part of the model's history.
+    #[serde(rename = "preview")]
     pub is_preview: bool,
 }
 
