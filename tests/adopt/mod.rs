@@ -209,6 +209,21 @@ on_each_engine! {
         assert_eq!(project.ticks("city__dev.trips"), [0]);
     }
 
+    fn a_view_that_outlived_its_parent_is_pointed_at_the_current_table(project) {
+        trips(project).apply(project);
+        let earlier = r#""previous_versions":[{"version":"7","fingerprint":
+            {"data_hash":"1","metadata_hash":"2","parent_data_hash":"9","parent_metadata_hash":"0"}}],"node""#;
+        project.execute(&[
+            &format!("UPDATE sqlmesh._snapshots SET snapshot = REPLACE(snapshot, '\"node\"', '{earlier}')"),
+            "CREATE TABLE sqlmesh__city.city__fares__6 AS SELECT * FROM city.fares LIMIT 0",
+            "CREATE OR REPLACE VIEW sqlmesh__city.city__board__7 AS SELECT zone, total FROM sqlmesh__city.city__fares__6",
+        ]);
+        project.wait_days(1);
+        adopt(project);
+        assert_eq!((project.ticks("city.fares"), project.board("city")), (vec![0], vec!["20".into(), "40".into()]));
+        assert_settled(project);
+    }
+
     fn a_missing_table_is_built(project) {
         trips(project).apply(project);
         project.execute(&["DROP VIEW city.board", "DROP VIEW sqlmesh__city.city__board__7"]);

@@ -3,8 +3,11 @@
 use super::Workspace;
 use crate::adopt::{self, Deployment};
 use crate::snapshot::PROD;
-use crate::state::{Claim, State};
-use crate::{AdoptOptions, Adoption, Error, ErrorKind, Observer, Result};
+use crate::stages::{Intent, Limits};
+use crate::state::{Claim, State, Table};
+use crate::{
+    AdoptOptions, AdoptedModel, Adoption, Backfill, Error, ErrorKind, Event, Observer, Result, Standing, execute,
+};
 
 impl Workspace {
     /// Reads what SQLMesh has deployed to prod, and compares it with the project's files. It writes nothing.
@@ -16,7 +19,35 @@ impl Workspace {
     }
 
     /// Records SQLMesh's prod as sqlweir's, all or nothing, unless either state has changed since it was read.
+    /// Then it creates again the views that may still read their parents' old tables, where a failure is only a warning.
     pub fn adopt(&self, adoption: &Adoption, observer: &dyn Observer) -> Result<()> {
+        self.record(adoption, observer)?;
+        // Where something is amiss, the next plan has more to do anyway.
+        if adoption.warnings.is_empty()
+            && let Err(error) = self.renew_views(adoption, observer)
+        {
+            let error = error.context("prod is adopted, but a view could not be created again");
+            observer.notify(&Event::Warning(error.with_hint("the next plan or run does that")));
+        }
+        Ok(())
+    }
+
+    fn renew_views(&self, adoption: &Adoption, observer: &dyn Observer) -> Result<()> {
+        let is_stale = |table: &Table| table.built.view.as_ref().is_some_and(|view| view.signature.is_none());
+        let is_runnable = |model: &AdoptedModel| !matches!(model.standing, Standing::Unreadable(_));
+        if !(adoption.update.tables.iter().any(is_stale) && adoption.models.iter().all(is_runnable)) {
+            return Ok(());
+        }
+        let intend = |state: &State| {
+            let (prod, mut definitions) = (state.environment(PROD)?, adoption.definitions.clone());
+            self.engine.store.load_definitions([prod], &mut definitions)?;
+            let limits = Limits { now: self.engine.now, fill: Backfill::Skip, ..Limits::default() };
+            Ok(Intent::keeping(prod.clone(), definitions, limits))
+        };
+        execute::execute(&self.engine, observer, "adopt", PROD, Claim::environment(PROD), &intend).map(drop)
+    }
+
+    fn record(&self, adoption: &Adoption, observer: &dyn Observer) -> Result<()> {
         let (engine, Adoption { deployment, definitions, update, .. }) = (&self.engine, adoption);
         let mut claim = Claim::environment(PROD);
         claim.written.extend(update.tables.iter().map(|table| table.id));
@@ -43,5 +74,5 @@ fn check_vacant(state: &State) -> Result<()> {
         return Ok(());
     }
     Err(Error::refused("sqlweir already has a prod here, so there is nothing to adopt into")
-        .with_hint("`sqlweir plan` changes it; docs/sqlmesh.md says how to go back to SQLMesh and adopt again"))
+        .with_hint("`sqlweir plan` changes it; docs/adopting.md says how to go back to SQLMesh and adopt again"))
 }
