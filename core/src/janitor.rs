@@ -1,12 +1,15 @@
 //! Removes expired environments, and the tables that nothing reaches. It drops only what the state says sqlweir made.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::time::Duration;
 
-use crate::adapter::{ObjectKind, Operation};
+use crate::adapter::standard::transaction;
+use crate::adapter::{ObjectKind, Operation, Purpose};
 use crate::digest::Digest;
 use crate::engine::Engine;
 use crate::execute::{Ledger, switch};
 use crate::script::SCRATCH_PURPOSES;
+use crate::sessions::PATIENCE;
 use crate::snapshot::PROD;
 use crate::stages::catalog::Catalog;
 use crate::stages::dependents;
@@ -31,6 +34,8 @@ pub(crate) struct Janitor<'a> {
     failures: Vec<Error>,
     /// Records are deleted even where their objects could not be dropped.
     forgets: bool,
+    /// How long it keeps trying to drop an object that someone is reading.
+    patience: Duration,
 }
 
 fn has_expired(engine: &Engine, table: &Table) -> bool {
@@ -67,7 +72,12 @@ fn is_abandoned(state: &State, table: &Table) -> bool {
 impl<'a> Janitor<'a> {
     pub(crate) fn new(engine: &'a Engine, observer: &'a dyn Observer, forgets: bool) -> Self {
         engine.allow_writes();
-        Self { engine, observer, locks: engine.locks("janitor"), failures: Vec::new(), forgets }
+        Self { engine, observer, locks: engine.locks("janitor"), failures: Vec::new(), forgets, patience: PATIENCE }
+    }
+
+    /// One that works at the end of another command, and leaves for next time whatever it would have to wait for.
+    pub(crate) fn in_passing(engine: &'a Engine, observer: &'a dyn Observer) -> Self {
+        Self { patience: Duration::ZERO, ..Self::new(engine, observer, false) }
     }
 
     /// Finishes what commands that died have left: their switches and their scratch tables. Returns what could not be
@@ -206,7 +216,7 @@ impl<'a> Janitor<'a> {
         let schemas = objects.clone().map(|(name, _)| name.schema().clone()).collect();
         let catalog = warehouse.with(|connection| Catalog::read(connection, schemas))?;
         for (name, kind) in objects.filter(|(name, kind)| catalog.kind(name) == Some(*kind)) {
-            match warehouse.retrying(|connection| connection.apply(&[Operation::Drop { name: name.clone(), kind }])) {
+            match self.drop_object(name, kind) {
                 Ok(()) => self.observer.notify(&Event::Dropped { name: name.clone() }),
                 Err(error) if error.is_fatal() => return Err(error),
                 Err(error) => {
@@ -216,6 +226,20 @@ impl<'a> Janitor<'a> {
             }
         }
         Ok(kept)
+    }
+
+    /// Like a switch, it does not keep readers queueing behind a long query.
+    fn drop_object(&self, name: &ObjectName, kind: ObjectKind) -> Result<()> {
+        let (warehouse, capabilities) = (&self.engine.warehouse, &self.engine.capabilities);
+        let drop = [Operation::Drop { name: name.clone(), kind }];
+        warehouse.with(|connection| {
+            warehouse.retry_for(self.patience, || {
+                match capabilities.transactional_ddl && !capabilities.single_process {
+                    true => transaction(connection, Purpose::Switch, |connection| connection.apply(&drop)),
+                    false => connection.apply(&drop),
+                }
+            })
+        })
     }
 
     fn remove_environment(&mut self, state: &State, name: &str) -> Result<()> {

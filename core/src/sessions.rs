@@ -61,6 +61,9 @@ impl Interrupt {
     }
 }
 
+/// How long work that loses races is repeated, unless its caller knows better.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+
 struct Session {
     connection: Box<dyn Connection>,
     /// Kept here so that [`Interrupt`] loses its handle when the session ends.
@@ -125,7 +128,7 @@ impl Sessions {
     }
 
     pub(crate) fn retry<T>(&self, work: impl FnMut() -> Result<T>) -> Result<T> {
-        self.retry_for(Duration::from_secs(60), work)
+        self.retry_for(PATIENCE, work)
     }
 
     /// Repeats work that fails by contention, at least a few times and until `patience` has passed.

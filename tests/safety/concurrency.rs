@@ -277,6 +277,17 @@ on_postgres! {
         assert_eq!((project.board("city"), project.ticks("city.fares")), (vec!["20".into(), "40".into()], vec![1]));
     }
 
+    fn a_run_leaves_the_clean_up_of_a_view_that_is_being_read(project) {
+        project.plan(&["dev", "--include-unmodified"]);
+        project.succeeds(&["invalidate", "dev"]);
+        let mut reader = project.warehouse.connect();
+        reader.execute("BEGIN; SELECT * FROM city__dev.board").unwrap();
+        Running::start(project, &["run"]).ends(0, "cannot drop city__dev.board");
+        reader.execute("COMMIT").unwrap();
+        project.run(&[]);
+        assert!(project.relations("city__dev").is_empty());
+    }
+
     fn a_slow_reader_delays_a_promotion_and_no_other_reader(project) {
         project.edit("trips", "WHERE", "WHERE id > 1 AND");
         project.plan(&["dev"]);

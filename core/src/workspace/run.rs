@@ -74,7 +74,7 @@ impl Workspace {
         let can_clean = name == PROD && !options.skip_janitor && !outcome.as_ref().is_err_and(Error::is_fatal);
         if can_clean && janitor::is_due(engine, &state) {
             let failures =
-                Janitor::new(engine, observer, false).clean(None, Sweep::Expired).unwrap_or_else(|error| vec![error]);
+                Janitor::in_passing(engine, observer).clean(None, Sweep::Expired).unwrap_or_else(|error| vec![error]);
             failures.into_iter().for_each(|failure| observer.notify(&Event::Warning(failure.context("clean-up"))));
         }
         outcome
