@@ -57,6 +57,13 @@ on_each_engine! {
         project.plan(&[]).says(&["No changes"]);
     }
 
+    fn a_new_time_column_is_warned_of(project) {
+        project.with_trips().plan(&[]);
+        project.edit("trips", "time_column day", "time_column date");
+        project.edit("trips", "SELECT id,", "SELECT id, day AS date,");
+        project.plan(&["dev", "--forward-only"]).says(&["no value in its time column date"]);
+    }
+
     fn a_keyed_model_keeps_its_rows(project) {
         copy(project.with_trips(), "keyed", BY_KEY, "trips");
         project.plan(&[]);

@@ -65,7 +65,7 @@ fn selection(layout: &Layout, request: &Request<'_>, clears: &Clears) -> Option<
 
 /// A plan ends where prod's ledgers end, so that it neither waits for prod nor does prod's work.
 fn end_with_prod(limits: &mut Limits, layout: &Layout, tables: &Tables, clears: &Clears) {
-    let end_of = |table: &Table| Some(table.built.ledger.hull()?.end);
+    let end_of = |table: &Table| table.built.ledger.hull().map(|held| held.end).max(table.built.partial_until);
     let in_prod = |node: &Node| tables.get(&node.prod.as_ref()?.version);
     let relevant = layout.with_ancestors(|node| layout.is_prod() || node.snapshot.view.is_some());
     let relevant = layout.nodes.iter().zip(relevant).filter(|(_, is_relevant)| *is_relevant);
@@ -75,8 +75,15 @@ fn end_with_prod(limits: &mut Limits, layout: &Layout, tables: &Tables, clears: 
         return;
     }
     limits.end = latest;
+    let furthest = latest.and(layout.nodes.iter().filter_map(|node| end_of(in_prod(node)?)).max());
+    // For each node, how far prod has got with the incremental models that it is or reads.
+    let mut reached: Vec<Option<Timestamp>> = Vec::with_capacity(layout.nodes.len());
     for node in &layout.nodes {
-        let end = in_prod(node).filter(|table| table.unit == node.model.schedule.unit).and_then(end_of).or(latest);
+        let own = in_prod(node).filter(|table| table.unit == node.model.schedule.unit).and_then(end_of);
+        let upstream = node.parents.iter().filter_map(|&parent| reached[parent]).max();
+        reached.push(own.filter(|_| node.model.kind.is_incremental()).or(upstream));
+        // A new model is not held back by a lookup table, or by an unrelated model, that runs less often.
+        let end = own.or(if upstream.is_some() { latest } else { furthest });
         // What is taken out of a ledger is put back, however far that ledger went.
         let cleared = node.placement.table().filter(|_| end.is_some() && clears.contains_key(node.name()));
         let end = end.max(cleared.and_then(|id| end_of(tables.get(&id)?)));

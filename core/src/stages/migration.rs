@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Intent;
 use crate::adapter::{Column, Dialect, ObjectKind, Operation};
-use crate::project::model::{Model, OnChange};
+use crate::project::model::{Kind, Model, OnChange};
 use crate::snapshot::Node;
 use crate::sql::types;
 use crate::state::Tables;
@@ -110,6 +110,14 @@ impl Migration {
                 true => (&permits.destructive, "destructive"),
                 false => (&permits.additive, "additive"),
             };
+            if let (Kind::TimeRange(time), Change::Add(new) | Change::Retype { new, .. }) = (&model.kind, change)
+                && time.name.eq_ignore_ascii_case(&new.name)
+            {
+                let message =
+                    format!("the rows that {} has now get no value in its time column {}", model.name, new.name);
+                let hint = "a lookback or a restatement would add them a second time; fill the column by hand first";
+                warnings.push(Error::refused(message).with_hint(hint));
+            }
             let problem = Error::refused(format!("the forward-only change to {} {change}", model.name));
             match setting(model, change) {
                 _ if permitted.contains(&model.name) => {}

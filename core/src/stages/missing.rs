@@ -111,11 +111,14 @@ impl<'a> Calendar<'a> {
         })
     }
 
-    /// What this command would compute for the table if no parent were behind.
-    pub(crate) fn wanted(&mut self, node: &Node, table: &Table, keep_to_cron: bool) -> Result<RangeSet> {
+    /// What this command would compute for the table if no parent were behind. One that is borrowed from prod keeps to
+    /// its cron, and is not left with a hole before the window.
+    pub(crate) fn wanted(&mut self, node: &Node, table: &Table, is_borrowed: bool) -> Result<RangeSet> {
         let (schedule, built) = (&node.model.schedule, &table.built);
-        let (unit, first, until) = (schedule.unit, Self::first(node, table), self.until(node, keep_to_cron)?);
+        let (unit, first, until) = (schedule.unit, Self::first(node, table), self.until(node, is_borrowed)?);
         let window = self.window_start(node, until).filter(|_| !node.model.depends_on_past());
+        let reached = built.ledger.hull().filter(|_| is_borrowed).map_or(Timestamp::MAX, |held| held.end);
+        let window = window.map(|start| if start < until { start.min(reached) } else { start });
         let bounds = TimeRange::new(window.map_or(first, |start| start.max(first)), until);
 
         let mut held = built.ledger.clone();
