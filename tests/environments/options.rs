@@ -35,6 +35,55 @@ on_each_engine! {
         assert_eq!(column(project, "total", "city.shares"), ["40", "20", "40"]);
     }
 
+    fn promotion_completes_full_models_that_have_had_no_interval_yet(project) {
+        project.with_trips().edit("fares", "kind FULL", "kind FULL, cron '@monthly'");
+        project.model("grand", "kind FULL, cron '@monthly'", "SELECT SUM(total) AS total FROM city.board");
+        project.plan(&["dev", "--start", "2024-03-03"]);
+        project.plan(&["dev", "--start", "2024-03-03"]).says(&["No changes"]);
+        let prod = project.plan(&[]);
+        project.run(&[]);
+        assert_eq!(project.rows("SELECT total FROM city.grand"), ["60"]);
+        assert_eq!(project.ticks("city.fares"), [prod.tick]);
+    }
+
+    fn a_later_end_reaches_descendants(project) {
+        project.with_trips().edit("trips", BY_DAY, &format!("{BY_DAY}, end '2024-03-02'"));
+        copy(project, "child", BY_DAY, "trips");
+        project.plan(&[]);
+        project.edit("trips", ", end '2024-03-02'", "");
+        project.plan(&["dev"]);
+        project.plan(&[]);
+        let run = project.run(&[]);
+        assert_eq!(column(project, "id", "city.child"), ["1", "2", "3"]);
+        assert_eq!((project.ticks("city.child"), project.board("city")), (vec![1, run.tick], vec!["20".into(), "40".into()]));
+    }
+
+    fn a_window_in_dev_leaves_no_hole_in_prod(project) {
+        project.with_trips().plan(&[]);
+        project.wait_days(2);
+        project.edit("fares", "SUM(fare)", "SUM(fare + 1)");
+        project.plan(&["dev", "--start", "2024-03-05"]);
+        assert_eq!(column(project, "id", "city.trips"), ["1", "2", "3", "4", "5"]);
+    }
+
+    fn a_plan_reaches_as_far_into_an_unfinished_interval_as_prod_has(project) {
+        project.with_trips().edit("trips", BY_DAY, &format!("{BY_DAY}, allow_partials true, cron '@hourly', interval_unit 'day'"));
+        project.plan(&[]);
+        raise_fares(project);
+        project.plan(&["dev"]);
+        project.plan(&[]).says(&["Nothing has to be computed"]);
+        assert_eq!(column(project, "fare", "city.trips"), ["11", "21", "31", "41"]);
+    }
+
+    fn a_lookup_table_that_runs_seldom_does_not_cut_a_new_model_short(project) {
+        project.with_trips().model("rates", "kind FULL, cron '@monthly', start '2024-01-01'", "SELECT 2 AS rate");
+        project.plan(&[]);
+        project.wait_days(1);
+        project.model("priced", BY_DAY, &format!("SELECT id, day FROM src.trips, city.rates WHERE {}", crate::support::IN_RANGE));
+        project.plan(&["dev"]);
+        assert_eq!(column(project, "id", "city__dev.priced"), ["1", "2", "3"]);
+    }
+
     fn completing_a_full_models_history_keeps_its_latest_end(project) {
         project.with_trips().model("so_far", "kind FULL", "SELECT id FROM city.trips WHERE day <= @end_date");
         project.plan(&["dev", "--start", "2024-03-03"]);

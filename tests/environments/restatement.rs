@@ -52,6 +52,16 @@ on_each_engine! {
         assert_eq!(column(project, "id, tick", "city.keyed"), ["1|3", "3|3"]);
     }
 
+    fn it_reaches_a_full_model_that_has_had_no_interval_yet(project) {
+        project.with_trips().edit("fares", "kind FULL", "kind FULL, cron '@monthly'");
+        project.plan(&[]);
+        correct_fares(project);
+        let restated = restate_second_day(project, "prod", "city.trips");
+        project.run(&[]);
+        assert_eq!(project.board("city"), ["25", "40"]);
+        assert_eq!(project.ticks("city.fares"), [restated.tick]);
+    }
+
     fn disable_restatement_stops_it_in_prod_and_not_in_dev(project) {
         set_kind_option(project.with_trips(), "disable_restatement true");
         project.plan(&[]);

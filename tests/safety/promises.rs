@@ -13,6 +13,18 @@ on_each_engine! {
         assert_eq!(project.rows("SELECT fare FROM city.trips ORDER BY id"), ["10", "20", "30"]);
     }
 
+    fn a_rebuild_that_fails_in_a_later_batch_keeps_every_row(project) {
+        let kind = "kind INCREMENTAL_BY_UNIQUE_KEY (unique_key id, batch_size 1), audits (not_null(columns := fare))";
+        project.with_trips().edit("trips", BY_DAY, kind);
+        project.plan(&[]);
+        project.execute(&["UPDATE src.trips SET fare = NULLIF(fare + 1, 21)"]);
+        project.plan_fails(&["--restate-model", "city.trips"]).says(&["not_null"]);
+        assert_eq!(project.rows("SELECT fare FROM city.trips ORDER BY id"), ["10", "20", "30"]);
+        project.execute(&["UPDATE src.trips SET fare = 21 WHERE id = 2"]);
+        project.run(&[]);
+        assert_eq!(project.rows("SELECT fare FROM city.trips ORDER BY id"), ["11", "21", "31"]);
+    }
+
     fn a_batch_that_fails_after_its_delete_changes_nothing(project) {
         project.with_trips().edit("trips", "SELECT id,", "SELECT id, CAST(CASE WHEN fare < 0 THEN 'x' || id ELSE '1' END AS INT) AS n,");
         project.plan(&[]);

@@ -27,15 +27,19 @@ impl Job<'_> {
             let source = source.ok_or_else(|| Error::state("the table that its preview copies has no record"))?;
             self.commit(&mut table, |job, table| job.copy(table, &source, idle_range))?;
         }
-        for range in task.batches(node) {
-            let began = Instant::now();
-            self.execution.engine.warehouse.interrupt.check()?;
-            let ranges = if task.whole.is_some() { task.ranges.clone() } else { range.into() };
-            self.batch(&mut table, range, &ranges)?;
-            match node.model.kind {
-                Kind::Seed(_) => self.report(Action::Load, None, began),
-                Kind::Full => self.report(Action::Refresh, None, began),
-                _ => self.report(Action::Insert, Some(range), began),
+        // The first batch of a rebuild removes every row, so prod's readers must not see it before the last.
+        let together = if table.built.start_over && node.is_live() && self.is_transactional() { usize::MAX } else { 1 };
+        let mut batches = task.batches(node).peekable();
+        while batches.peek().is_some() {
+            let (mut began, group) = (Instant::now(), Vec::from_iter(batches.by_ref().take(together)));
+            self.batches(&mut table, &group)?;
+            for range in group {
+                match node.model.kind {
+                    Kind::Seed(_) => self.report(Action::Load, None, began),
+                    Kind::Full => self.report(Action::Refresh, None, began),
+                    _ => self.report(Action::Insert, Some(range), began),
+                }
+                began = Instant::now();
             }
         }
         if !table.exists() {
@@ -46,7 +50,7 @@ impl Job<'_> {
             })?;
         }
         if task.pretend {
-            table.built.status = Status::Filled;
+            (table.built.status, table.built.stale) = (Status::Filled, false);
             table.record(&task.ranges, node.model.schedule.unit);
             self.save_later(table);
         }
@@ -223,30 +227,37 @@ impl Job<'_> {
         }
     }
 
-    fn batch(&mut self, table: &mut Table, range: TimeRange, ranges: &RangeSet) -> Result<()> {
+    /// Commits batches together. Several need transactional DDL, as each reads what the one before it wrote.
+    fn batches(&mut self, table: &mut Table, ranges: &[TimeRange]) -> Result<()> {
         let deferred = std::cell::RefCell::new(Vec::new());
         let outcome = self.commit(table, |job, table| {
-            let (is_new, mut post) = (!table.exists(), job.pre_statements(table, range)?);
-            if is_new {
-                job.create(table, range)?;
-                if job.node.model.kind.is_incremental() {
-                    post.extend(job.evaluating_statements(table, range)?);
-                }
-            } else if job.node.model.kind == Kind::Full {
-                job.follow_columns(table, range)?;
-            }
-            // Nobody reads a table that was not there, so it needs no transaction to hide a write.
-            let write = if job.is_transactional() || is_new {
-                job.write_in_place(table, range, &post).map(|()| Vec::new())?
-            } else {
-                job.write_through_candidate(table, range, post, &mut deferred.borrow_mut())?
-            };
-            job.note_batch(table, ranges);
-            Ok(write)
+            let writes = ranges.iter().map(|&range| job.batch(table, range, &mut deferred.borrow_mut()));
+            Ok(writes.collect::<Result<Vec<_>>>()?.concat())
         });
         let mut deferred = deferred.into_inner();
         deferred.retain(|operation| outcome.is_ok() || matches!(operation, Operation::Drop { .. }));
         outcome.and(self.connection.apply(&deferred))
+    }
+
+    fn batch(&mut self, table: &mut Table, range: TimeRange, deferred: &mut Vec<Operation>) -> Result<Vec<Operation>> {
+        self.execution.engine.warehouse.interrupt.check()?;
+        let (is_new, mut post) = (!table.exists(), self.pre_statements(table, range)?);
+        if is_new {
+            self.create(table, range)?;
+            if self.node.model.kind.is_incremental() {
+                post.extend(self.evaluating_statements(table, range)?);
+            }
+        } else if self.node.model.kind == Kind::Full {
+            self.follow_columns(table, range)?;
+        }
+        // Nobody reads a table that was not there, so it needs no transaction to hide a write.
+        let write = if self.is_transactional() || is_new {
+            self.write_in_place(table, range, &post).map(|()| Vec::new())?
+        } else {
+            self.write_through_candidate(table, range, post, deferred)?
+        };
+        self.note_batch(table, &if self.task.whole.is_some() { self.task.ranges.clone() } else { range.into() });
+        Ok(write)
     }
 
     pub(super) fn note_batch(&self, table: &mut Table, ranges: &RangeSet) {
@@ -256,6 +267,7 @@ impl Job<'_> {
             !model.kind.is_incremental() || table.built.status != Status::Filled || table.built.start_over;
         table.built.audited = passed.filter(|audit| is_replaced || table.built.audited.contains(audit)).collect();
         (table.built.status, table.built.start_over) = (Status::Filled, false);
+        table.built.stale = self.task.provisional;
         table.record(ranges, model.schedule.unit);
     }
 

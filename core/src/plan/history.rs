@@ -1,10 +1,10 @@
-//! What a plan takes out of ledgers: for a restatement, for an earlier `start` and for `--effective-from`.
+//! What a plan takes out of ledgers: for a restatement, for an earlier `start`, a later `end` and `--effective-from`.
 
 use std::collections::BTreeMap;
 
 use super::intent::Request;
-use crate::project::model::Kind;
-use crate::snapshot::{Layout, Node, Placement};
+use crate::project::model::{Kind, Model};
+use crate::snapshot::{self, Definitions, Layout, Node, Placement};
 use crate::stages::Intent;
 use crate::stages::clear::{self, Clear, Clears};
 use crate::state::{Table, Tables};
@@ -22,11 +22,30 @@ pub(super) fn restatement(layout: &Layout, request: &Request<'_>) -> (Clears, Ve
     (clears, warnings.collect())
 }
 
+/// For each node, the time that has passed between the `end` that it had in the environment and its later one.
+pub(super) fn later_ends(layout: &Layout, request: &Request<'_>, definitions: &Definitions) -> Vec<Option<TimeRange>> {
+    let (before, now) = (snapshot::by_name(request.own()), request.now);
+    let end = |model: &Model| Some(Timestamp::parse_end(model.schedule.end.as_deref()?, now).ok()?.min(now));
+    let added = |node: &Node| {
+        let old = end(definitions.get(&before.get(node.name())?.definition)?)?;
+        let (unit, new) = (node.model.schedule.unit, end(&node.model).unwrap_or(now));
+        let is_written = node.model.kind.is_incremental() && node.placement.writable().is_some();
+        Some(TimeRange::new(unit.floor(old), unit.floor(new))).filter(|range| is_written && !range.is_empty())
+    };
+    layout.nodes.iter().map(added).collect()
+}
+
 /// Gives the intent all that it clears, in its environment and in other versions.
-pub(super) fn clear(intent: &mut Intent, layout: &Layout, tables: &Tables, restated: &Clears) {
+pub(super) fn clear(
+    intent: &mut Intent,
+    layout: &Layout,
+    tables: &Tables,
+    restated: &Clears,
+    later: &[Option<TimeRange>],
+) {
     let extended = layout.nodes.iter().filter(|node| added_history(node, layout, tables).is_some());
     intent.starts_earlier = extended.map(|node| node.name().clone()).collect();
-    intent.clears = earlier_starts(layout, |node| added_history(node, layout, tables));
+    intent.clears = more_history(layout, tables, later, |_| true);
     let tails = intent.effective_from.filter(|_| layout.is_prod()).map(|from| tails(layout, from));
     for (name, clear) in tails.iter().flatten().chain(restated) {
         intent.clears.entry(name.clone()).or_default().merge(clear);
@@ -35,7 +54,7 @@ pub(super) fn clear(intent: &mut Intent, layout: &Layout, tables: &Tables, resta
     let is_shared = |node: &Node| matches!(node.placement, Placement::Owned(table) if tables.get(&table.id()).is_some_and(Table::exists));
     intent.clears_elsewhere = match layout.is_prod() {
         true => intent.clears.clone(),
-        false => earlier_starts(layout, |node| added_history(node, layout, tables).filter(|_| is_shared(node))),
+        false => more_history(layout, tables, later, is_shared),
     };
 }
 
@@ -48,17 +67,24 @@ fn added_history(node: &Node, layout: &Layout, tables: &Tables) -> Option<TimeRa
     Some(TimeRange::new(node.snapshot.start, until)).filter(|range| !range.is_empty())
 }
 
-/// Descendants computed the added history from nothing, so they compute it again.
-fn earlier_starts(layout: &Layout, added: impl Fn(&Node) -> Option<TimeRange>) -> Clears {
-    let added: Vec<_> = layout.nodes.iter().map(added).collect();
+/// Descendants computed from nothing the history that the chosen nodes gain at either end, so they compute it again.
+fn more_history(
+    layout: &Layout,
+    tables: &Tables,
+    later: &[Option<TimeRange>],
+    is_chosen: impl Fn(&Node) -> bool,
+) -> Clears {
+    let earlier = |node: &Node| added_history(node, layout, tables).filter(|_| is_chosen(node));
+    let earlier: Vec<_> = layout.nodes.iter().map(earlier).collect();
+    let added = |&index: &usize| [earlier[index], later[index].filter(|_| is_chosen(&layout.nodes[index]))];
     let mut changes = BTreeMap::new();
-    for (node, own) in layout.nodes.iter().zip(&added) {
+    for (node, own) in layout.nodes.iter().zip(&earlier) {
         // `disable_restatement` does not keep a model from gaining history, so its readers are named too.
-        let ranges: RangeSet = node.parents.iter().filter_map(|&parent| added[parent]).chain(*own).collect();
+        let ranges: RangeSet = node.parents.iter().flat_map(added).flatten().chain(*own).collect();
         changes.extend((!ranges.is_empty()).then(|| (node.name().clone(), ranges)));
     }
     let (mut clears, _) = clear::cascade(layout, &changes);
-    // History that cannot be computed again is not given up for the sake of a few earlier days.
+    // History that cannot be computed again is not given up for the sake of a few more days.
     let keeps_history = |node: &Node| node.model.policy.forward_only || node.model.policy.disable_restatement;
     clears.retain(|name, clear| !(clear.start_over && layout.node(name).is_some_and(keeps_history)));
     clears

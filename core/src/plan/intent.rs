@@ -88,7 +88,7 @@ pub(crate) fn draft(
         no_gaps: request.options.no_gaps,
         ..Intent::keeping(environment, own, Limits::default())
     };
-    let (layout, warnings) = settle(&mut intent, state, request, target)?;
+    let (layout, warnings) = settle(&mut intent, definitions, state, request, target)?;
     let changes = report::changes(&versions, &layout, &intent, request.base, definitions);
     let is_manual = request.options.manual_categories || !config.plan.auto_categorize;
     let uncategorized = if is_manual { uncategorized(&layout, &versions, state) } else { Vec::new() };
@@ -98,6 +98,7 @@ pub(crate) fn draft(
 /// Completes an intent whose snapshots have their versions. Returns the layout that it has in the end, and warnings.
 fn settle(
     intent: &mut Intent,
+    definitions: &Definitions,
     state: &State,
     request: &Request<'_>,
     target: Target<'_>,
@@ -108,7 +109,7 @@ fn settle(
         marks::mark(&mut intent.environment.snapshots, &layout, request, &state.tables, &restated);
         layout = intent.layout(state)?;
     }
-    history::clear(intent, &layout, &state.tables, &restated);
+    history::clear(intent, &layout, &state.tables, &restated, &history::later_ends(&layout, request, definitions));
     let names = views::names(&layout, request, &intent.clears, target.naming)?;
     for ((node, snapshot), name) in layout.nodes.iter_mut().zip(&mut intent.environment.snapshots).zip(names) {
         (node.snapshot.view, snapshot.view) = (name.clone(), name);

@@ -18,6 +18,8 @@ struct Gap {
     due: RangeSet,
     /// An incremental reader also waits for these.
     ended: RangeSet,
+    /// It is not merely behind: what it holds is not the whole of its history up to any time.
+    has_holes: bool,
 }
 
 /// What someone who reads each node would find missing. Nodes are added in order, once their own work is scheduled.
@@ -41,12 +43,10 @@ impl<'a> Gaps<'a> {
             let due = calendar.overdue(node, table)?;
             let is_time_range = matches!(node.model.kind, Kind::TimeRange(_));
             let ended = if is_time_range { calendar.ended(node, table)? } else { RangeSet::default() };
-            Ok(Vec::from_iter((!due.is_empty() || !ended.is_empty()).then_some(Gap {
-                node: index,
-                on_prod,
-                due,
-                ended,
-            })))
+            let reached = table.built.ledger.hull().map_or(Timestamp::MAX, |held| held.end);
+            let has_holes = table.built.stale || due.hull().is_some_and(|due| due.start < reached);
+            let is_lacking = has_holes || !due.is_empty() || !ended.is_empty();
+            Ok(Vec::from_iter(is_lacking.then_some(Gap { node: index, on_prod, due, ended, has_holes })))
         };
         let in_prod = match node.prod.as_ref().filter(|_| !self.layout.is_prod()) {
             None => Vec::new(),
@@ -61,6 +61,10 @@ impl<'a> Gaps<'a> {
         self.here.push(here);
         self.in_prod.push(in_prod);
         Ok(())
+    }
+
+    pub(super) fn reads_holes(&self, node: &Node) -> bool {
+        node.parents.iter().flat_map(|&parent| &self.here[parent]).any(|gap| gap.has_holes)
     }
 
     /// Splits the wanted intervals into those that no parent lacks and those that wait.

@@ -169,7 +169,7 @@ impl Preparer<'_, '_> {
             let holds_any = |table: &&Table| {
                 let unfinished = table.built.partial_until.map(|time| TimeRange::new(table.unit.floor(time), time));
                 let held = table.built.ledger.union(&unfinished.into_iter().collect());
-                (start_over && table.exists()) || !ranges.intersect(&held).is_empty()
+                (start_over && table.exists()) || table.is_current_whole() || !ranges.intersect(&held).is_empty()
             };
             let Some(mut table) = self.out.tables.get(&id).filter(holds_any).cloned() else { continue };
             let edit = Edit::Forget { ranges, start_over };

@@ -94,7 +94,8 @@ impl<'a> Scheduler<'a> {
         let (ranges, waits) =
             if fill == Backfill::Empty { (wanted, Vec::new()) } else { gaps.trim(node, table, &wanted) };
 
-        let must_compute = self.must_compute(node, table, when);
+        task.provisional = node.model.kind == Kind::Full && fill != Backfill::Empty && gaps.reads_holes(node);
+        let must_compute = self.must_compute(node, table, when, task.provisional);
         if matches!(table.history, History::Whole | History::Fixed) && (must_compute || !ranges.is_empty()) {
             let (unit, until) = (node.model.schedule.unit, self.calendar.until(node, is_borrowed)?);
             let latest = TimeRange::new(unit.shift(until, -1), unit.floor(until));
@@ -104,6 +105,7 @@ impl<'a> Scheduler<'a> {
                 .union(&later.unwrap_or_default())
                 .hull()
                 .or(table.built.view.as_ref().map(|view| view.range))
+                .or(table.built.ledger.hull().filter(|_| table.built.stale))
                 .or(Some(latest));
         }
         task.pretend = fill == Backfill::Empty && !must_compute;
@@ -114,6 +116,7 @@ impl<'a> Scheduler<'a> {
             (task.table, task.ranges) = (Some(id), ranges);
             self.tables.entry(id.id()).and_modify(|table| {
                 table.built.status = table.built.status.max(status);
+                table.built.stale = has_batches && task.provisional;
                 table.record(&task.ranges, node.model.schedule.unit);
             });
         }
@@ -121,7 +124,7 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Whether a model that is replaced whole is computed even though none of its intervals may be.
-    fn must_compute(&self, node: &Node, table: &Table, when: When) -> bool {
+    fn must_compute(&self, node: &Node, table: &Table, when: When, reads_holes: bool) -> bool {
         let limits = &self.intent.limits;
         match table.history {
             _ if matches!(node.model.kind, Kind::View(_)) => {
@@ -132,7 +135,8 @@ impl<'a> Scheduler<'a> {
             // However short the window, it is never published empty.
             History::Whole => {
                 let is_wanted = limits.selects(node.name()) || !table.exists();
-                table.built.status != Status::Filled && limits.fill == Backfill::Compute && is_wanted
+                let is_due = table.built.status != Status::Filled || (table.built.stale && !reads_holes);
+                is_due && limits.fill == Backfill::Compute && is_wanted
             }
             _ => false,
         }

@@ -15,6 +15,8 @@ pub(crate) struct Task {
     pub(crate) ranges: RangeSet,
     /// For a model that each batch replaces whole: the times that its one batch is given.
     pub(crate) whole: Option<TimeRange>,
+    /// That batch reads a history with holes, so it is repeated once they are filled.
+    pub(crate) provisional: bool,
     /// The ranges are recorded without being computed.
     pub(crate) pretend: bool,
     /// The audits, by index, that each batch must pass.

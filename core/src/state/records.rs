@@ -121,6 +121,10 @@ pub(crate) struct Built {
     /// The next batch replaces all of its rows.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) start_over: bool,
+    /// It is replaced whole, and its rows came from a history that had holes or has been restated since. The ledger
+    /// cannot say so where no interval has ended yet.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) stale: bool,
     /// The audits that all of its rows have passed.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) audited: BTreeSet<Digest>,
@@ -246,6 +250,12 @@ impl Table {
         self.preview.as_ref().and_then(|preview| preview.from)
     }
 
+    /// Whether it is a table that is replaced whole, with rows that need no replacing.
+    pub(crate) fn is_current_whole(&self) -> bool {
+        let Built { status, stale, .. } = self.built;
+        self.history == History::Whole && self.kind == ObjectKind::Table && status == Status::Filled && !stale
+    }
+
     /// Adds computed ranges to the ledger. An interval that has not ended is noted apart, and stays missing.
     pub(crate) fn record(&mut self, ranges: &RangeSet, unit: Unit) {
         let whole = ranges.map(|range| TimeRange::new(range.start, unit.floor(range.end)));
@@ -259,6 +269,7 @@ impl Table {
     pub(crate) fn forget(&mut self, ranges: &RangeSet) {
         self.built.ledger = self.built.ledger.minus(ranges);
         self.built.partial_until = None;
+        self.built.stale |= self.is_current_whole();
     }
 }
 
