@@ -1,6 +1,6 @@
-//! Altering a table that has indexes, which a model's post-statements may have made.
+//! Altering and refilling a table that has indexes, which a model's post-statements may have made.
 //!
-//! DuckDB refuses to, and within a transaction it goes on refusing after the index is dropped. So the table is
+//! DuckDB refuses to alter it, and within a transaction it goes on refusing after the index is dropped. So the table is
 //! copied in its new shape, and its comments and indexes are put back.
 
 use sqlweir_core::adapter::{Connection, ObjectKind, Operation, standard};
@@ -8,6 +8,21 @@ use sqlweir_core::{ObjectName, Result};
 
 use crate::DIALECT;
 use crate::session::Session;
+
+/// DuckDB loads a stored index only for an insert. A delete that comes first leaves its keys in a unique index until
+/// the commit, so the transaction could not insert them again.
+pub(crate) fn load(session: &mut Session, operation: &Operation) -> Result<()> {
+    let Operation::Delete { table, .. } = operation else { return Ok(()) };
+    if session.has_unique_indexes.is_none() {
+        let found = session.texts::<1>("SELECT 1 FROM duckdb_indexes() WHERE is_unique LIMIT 1")?;
+        session.has_unique_indexes = Some(!found.is_empty());
+    }
+    if session.has_unique_indexes == Some(false) {
+        return Ok(());
+    }
+    let table = session.adapter().object_sql(table);
+    session.execute(&format!("INSERT INTO {table} SELECT * FROM {table} LIMIT 0"))
+}
 
 /// An operation that an index gets in the way of.
 pub(crate) struct Change<'a> {

@@ -16,6 +16,8 @@ pub(crate) struct Session {
     pub(crate) client: duckdb::Connection,
     warehouse: Warehouse,
     transaction: Transaction,
+    /// Whether any table has a unique index, once that has been looked up.
+    pub(crate) has_unique_indexes: Option<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,7 +30,7 @@ enum Transaction {
 
 impl Session {
     pub(crate) fn new(client: duckdb::Connection, warehouse: Warehouse) -> Self {
-        Self { client, warehouse, transaction: Transaction::None }
+        Self { client, warehouse, transaction: Transaction::None, has_unique_indexes: None }
     }
 
     pub(crate) fn catalog_of<'a>(&'a self, schema: &'a SchemaName) -> &'a str {
@@ -114,7 +116,9 @@ impl Connection for Session {
     fn apply(&mut self, operations: &[Operation]) -> Result<()> {
         operations.iter().try_for_each(|operation| match indexes::Change::of(operation) {
             Some(change) => change.apply(self, operation),
-            None => standard::apply(self, std::slice::from_ref(operation)),
+            None => {
+                indexes::load(self, operation).and_then(|()| standard::apply(self, std::slice::from_ref(operation)))
+            }
         })
     }
 
