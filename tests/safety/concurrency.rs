@@ -288,6 +288,19 @@ on_postgres! {
         assert!(project.relations("city__dev").is_empty());
     }
 
+    fn a_run_that_replaces_a_view_gives_way_to_a_slow_reader(project) {
+        project.configure("run: {environment_check_max_wait: 1}\n");
+        project.model("so_far", "kind VIEW", "SELECT id FROM city.trips WHERE day <= @end_date");
+        project.plan(&[]);
+        project.wait_days(1);
+        let mut reader = project.warehouse.connect();
+        reader.execute("BEGIN; SELECT * FROM city.so_far").unwrap();
+        Running::start(project, &["run"]).ends(1, "city.so_far");
+        reader.execute("COMMIT").unwrap();
+        project.run(&[]);
+        assert_eq!(project.rows("SELECT COUNT(*) FROM city.so_far"), ["4"]);
+    }
+
     fn a_slow_reader_delays_a_promotion_and_no_other_reader(project) {
         project.edit("trips", "WHERE", "WHERE id > 1 AND");
         project.plan(&["dev"]);

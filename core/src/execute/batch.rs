@@ -5,8 +5,8 @@ use std::sync::PoisonError;
 use std::time::Instant;
 
 use super::phase::Job;
-use super::{Ledger, audit, read};
-use crate::adapter::{Column, Operation, Purpose, Storage};
+use super::{Ledger, audit, read, switch};
+use crate::adapter::{Column, ObjectKind, Operation, Purpose, Storage};
 use crate::macros::Stage;
 use crate::project::model::{Kind, Seed};
 use crate::project::seed;
@@ -84,8 +84,10 @@ impl Job<'_> {
             let operations = [work(job, &mut next)?, ledger.entry(lease, &next)?].concat();
             warehouse.interrupt.check().map(|()| (next, operations))
         };
+        // Replacing a view locks its readers out, so it gives way to a long query as a switch does.
+        let is_replacing = table.kind == ObjectKind::View && table.exists();
         let outcome = if self.is_transactional() {
-            self.transact(|job| {
+            self.transact(if is_replacing { Purpose::Switch } else { Purpose::Write }, |job| {
                 let (next, operations) = prepare(job)?;
                 // The entry locks its row first, so whoever takes over after the check has to wait for the commit.
                 job.connection.apply(&operations)?;
@@ -105,16 +107,19 @@ impl Job<'_> {
     }
 
     /// Does work in a transaction, and again if it loses a race.
-    fn transact<T>(&mut self, work: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
+    fn transact<T>(&mut self, purpose: Purpose, work: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
         let execution = self.execution;
         let mut attempt = || {
-            self.connection.begin(Purpose::Write)?;
+            self.connection.begin(purpose)?;
             let outcome = work(self).and_then(|value| self.connection.commit().map(|()| value));
             // The first error is the one to report. If the rollback fails too, the session and its transaction are gone.
             outcome.inspect_err(|_| drop(self.connection.rollback()))
         };
         if !execution.engine.capabilities.single_process {
-            return execution.engine.warehouse.retry(attempt);
+            return match purpose {
+                Purpose::Switch => execution.engine.warehouse.retry_for(switch::patience(execution.engine), attempt),
+                Purpose::Write => execution.engine.warehouse.retry(attempt),
+            };
         }
         // The only rivals are this command's other batches, so one more attempt without them decides it.
         let shared = read(&execution.writing);

@@ -13,7 +13,9 @@ use crate::state::{Claim, Collection, Document, Lease, Locks, PendingSwitch, Sta
 use crate::{Error, Event, ObjectName, Observer, Result, columns, graph, sql};
 
 /// How long a switch keeps giving way to readers before it gives up.
-const PATIENCE: Duration = Duration::from_secs(600);
+pub(super) fn patience(engine: &Engine) -> Duration {
+    Duration::from_secs(600).min(engine.config.lock_wait)
+}
 
 /// A switch that has taken effect.
 pub(super) struct Switched {
@@ -62,7 +64,7 @@ fn incomplete(error: Error, environment: &str) -> Error {
 
 fn in_transaction(engine: &Engine, lease: &Lease, operations: &[Operation], record: &[Operation]) -> Result<()> {
     engine.warehouse.with(|connection| {
-        engine.warehouse.retry_for(PATIENCE.min(engine.config.lock_wait), || {
+        engine.warehouse.retry_for(patience(engine), || {
             transaction(connection, Purpose::Switch, |connection| {
                 // Readers queue from the first change to a view until the commit, so all else comes before it.
                 connection.apply(record)?;
