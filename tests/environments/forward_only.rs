@@ -64,6 +64,16 @@ on_each_engine! {
         project.plan(&["dev", "--forward-only"]).says(&["no value in its time column date"]);
     }
 
+    fn a_new_model_that_read_a_preview_is_computed_again_for_prod(project) {
+        project.with_trips().plan(&[]);
+        raise_fares(project);
+        super::copy(project, "child", super::BY_DAY, "trips");
+        project.plan(&["dev", "--forward-only"]);
+        assert_eq!(column(project, "fare", "city__dev.child"), ["31"]);
+        project.plan(&[]);
+        assert_eq!(column(project, "fare", "city.child"), ["10", "20", "30"]);
+    }
+
     fn a_keyed_model_keeps_its_rows(project) {
         copy(project.with_trips(), "keyed", BY_KEY, "trips");
         project.plan(&[]);

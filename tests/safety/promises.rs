@@ -25,6 +25,29 @@ on_each_engine! {
         assert_eq!(project.rows("SELECT fare FROM city.trips ORDER BY id"), ["11", "21", "31"]);
     }
 
+    fn a_seed_is_audited_even_when_the_backfill_is_skipped(project) {
+        project.write("seeds/zones.csv", "id\n1\n1\n");
+        project.model("zones", "kind SEED (path '../seeds/zones.csv'), audits (unique_values(columns := id))", "");
+        project.plan_fails(&["--skip-backfill"]).says(&["unique_values"]);
+    }
+
+    fn a_table_with_a_unique_index_is_refreshed(project) {
+        let query = "SELECT id FROM city.trips; CREATE UNIQUE INDEX IF NOT EXISTS one_each ON @this_model (id)";
+        project.with_trips().model("ids", "kind FULL", query);
+        project.plan(&[]);
+        project.wait_days(1);
+        project.run(&[]);
+        assert_eq!(project.rows("SELECT COUNT(*) FROM city.ids"), ["4"]);
+    }
+
+    fn dev_never_takes_the_name_of_a_view_in_prod(project) {
+        project.with_trips().configure("environment_suffix_target: table\n");
+        project.model("board__dev", "kind VIEW", "SELECT 1 AS n");
+        project.plan(&[]);
+        project.edit("board", "zone, total", "zone, -total AS total");
+        project.plan_fails(&["dev", "--replace-existing"]).says(&["`prod` already publishes city.board__dev"]);
+    }
+
     fn a_batch_that_fails_after_its_delete_changes_nothing(project) {
         project.with_trips().edit("trips", "SELECT id,", "SELECT id, CAST(CASE WHEN fare < 0 THEN 'x' || id ELSE '1' END AS INT) AS n,");
         project.plan(&[]);

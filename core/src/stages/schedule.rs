@@ -144,7 +144,9 @@ impl<'a> Scheduler<'a> {
 
     fn assign_audits(&mut self, index: usize, when: When, had_rows: bool, task: &mut Task) -> Result<()> {
         let (node, limits) = (&self.layout.nodes[index], &self.intent.limits);
-        if node.model.audits.is_empty() || limits.fill != Backfill::Compute {
+        // A seed is loaded whatever is skipped, though the other models that its audits read may not be.
+        let is_loaded = matches!(node.model.kind, Kind::Seed(_)) && task.whole.is_some();
+        if node.model.audits.is_empty() || (limits.fill != Backfill::Compute && !is_loaded) {
             return Ok(());
         }
         let is_changed = when == When::BeforeSwitch && self.intent.changed.contains(node.name());
@@ -159,7 +161,11 @@ impl<'a> Scheduler<'a> {
             is_changed && had_rows && task.whole.is_none() && !node.is_forward_only()
         };
         let computes = task.batch_count(node) > 0;
-        for (position, audit) in node.model.audits.iter().enumerate() {
+        let audits = node.model.audits.iter().enumerate();
+        let is_own = |name| name == node.name();
+        for (position, audit) in
+            audits.filter(|(_, audit)| limits.fill == Backfill::Compute || audit.reads.iter().all(is_own))
+        {
             let digest = || fingerprint::of_audit(audit, self.target.naming.names.dialect);
             let is_unseen = recheck && self.table(node).is_none_or(|table| !table.built.audited.contains(&digest()));
             if self.order.late_audits[index].contains(&position) {

@@ -126,8 +126,15 @@ impl Builder<'_> {
             }
         }
         let mut refusals = Vec::new();
+        let others = self.scene.publications.iter().filter(|(environment, _)| **environment != layout.environment);
+        let owners: HashMap<_, _> =
+            others.flat_map(|(environment, all)| all.iter().map(move |found| (&found.name, environment))).collect();
         for name in wanted.into_iter().filter(|name| !ours.contains(name)) {
             match found(name) {
+                _ if owners.contains_key(name) => refusals.push(
+                    Error::refused(format!("the environment `{}` already publishes {name}", owners[name]))
+                        .with_hint("give the model or the environment another name"),
+                ),
                 Some(kind) if intent.permits.replace_existing => self.drop_object(name, kind),
                 Some(kind) => refusals.push(taken(name, kind)),
                 None => {}
