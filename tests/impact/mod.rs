@@ -41,6 +41,22 @@ on_each_engine! {
         assert_eq!((project.ticks("city.xs"), project.rows("SELECT n FROM city.ys")), (vec![first], vec!["63".into()]));
     }
 
+    fn a_seed_is_compared_column_by_column(project) {
+        project.model("zones", "kind SEED (path '../zones.csv')", "");
+        project.model("ids", "kind FULL", &format!("SELECT SUM(id) AS n, {TICK} FROM city.zones"));
+        project.model("names", "kind FULL", &format!("SELECT MAX(name) AS n, {TICK} FROM city.zones"));
+        for (rows, rebuilt) in [
+            ("id,name\n1,a\n2,b\n", [true, true]),
+            ("id,size,name\n1,7,a\n2,8,b\n", [false, false]),
+            ("id,name\n1,a\n2,c\n", [false, true]),
+            ("id,name\n1,a\n2,c\n3,\n", [true, true]),
+        ] {
+            project.write("zones.csv", rows);
+            let plan = project.plan(&[]).tick;
+            assert_eq!(["city.ids", "city.names"].map(|model| project.ticks(model) == [plan]), rebuilt, "{rows}");
+        }
+    }
+
     fn statements_and_audits_count_where_they_read_the_parent(project) {
         let ids = format!("SELECT id, {TICK} FROM city.trips");
         project.with_trips().model("analysed", "kind FULL", &format!("{ids};\nANALYZE @this_model"));

@@ -1,7 +1,5 @@
 //! Turns a snapshot back into the text of a model's file, and has the project's own loader read that.
 
-use std::collections::BTreeMap;
-
 use serde_json::Value;
 
 use super::literal;
@@ -50,8 +48,7 @@ pub(super) fn restore(engine: &Engine, snapshot: &Snapshot, name: &ObjectName) -
     };
     if snapshot.kind() == "SEED" {
         let path = snapshot.property("kind")["path"].as_str().unwrap_or_default().to_owned();
-        (model.kind, model.query) =
-            (Kind::Seed(Seed { path, settings: BTreeMap::new(), content: String::new() }), None);
+        (model.kind, model.query) = (Kind::Seed(Seed { path, ..Seed::default() }), None);
     }
     Ok(Restored { model, obstacle })
 }

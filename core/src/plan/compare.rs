@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use super::{Category, statements};
 use crate::adapter::{Column, Dialect};
 use crate::analysis::{self, Effect, Impact, Upstream};
-use crate::project::model::{Kind, Model};
+use crate::digest::Digest;
+use crate::project::model::{Kind, Model, Seed};
 use crate::snapshot::{self, Definitions, Environment, Snapshot, fingerprint};
 use crate::sql::{self, Names, types};
 use crate::state::Tables;
@@ -98,9 +99,7 @@ impl<'a> Baseline<'a> {
         }
         let anything = Impact { effect: Effect::Rows, cause: parent.map(|name| (name.clone(), None)) };
         let effect_on = |name: &ObjectName| &self.impact(name).effect;
-        if fingerprint::frame(old, dialect) != fingerprint::frame(new, dialect)
-            || statements::may_differ((old, new), self.names, effect_on)
-        {
+        if frame(old, dialect) != frame(new, dialect) || statements::may_differ((old, new), self.names, effect_on) {
             return Ok(anything);
         }
         // Audits are run on what is computed, and this one could now fail.
@@ -112,6 +111,13 @@ impl<'a> Baseline<'a> {
             return Ok(match new.kind {
                 Kind::External if old.columns.is_empty() || new.columns.is_empty() => UNCHANGED,
                 Kind::External => Impact { effect: declared, cause: None },
+                Kind::Seed(_) if parent.is_none() => {
+                    let effect = combine(compare_cells(old, new, dialect), declared);
+                    Impact {
+                        effect: if survives_kind(&effect, new, dialect) { effect } else { Effect::Rows },
+                        cause: None,
+                    }
+                }
                 _ => anything,
             });
         };
@@ -144,6 +150,33 @@ impl<'a> Baseline<'a> {
 
 pub(super) fn only_adds(effect: &Effect) -> bool {
     matches!(effect, Effect::Columns { changed, added, removed } if changed.is_empty() && removed.is_empty() && !added.is_empty())
+}
+
+/// A seed's cells are left out, since they are compared column by column.
+fn frame(model: &Model, dialect: &Dialect) -> Digest {
+    match model.kind {
+        Kind::Seed(_) => fingerprint::frame(&Model { kind: Kind::Seed(Seed::default()), ..model.clone() }, dialect),
+        _ => fingerprint::frame(model, dialect),
+    }
+}
+
+/// Of the columns that two seeds share, those whose cells differ. One that is the same shows that the rows pair up.
+fn compare_cells(old: &Model, new: &Model, dialect: &Dialect) -> Effect {
+    let (Kind::Seed(before), Kind::Seed(after)) = (&old.kind, &new.kind) else { return Effect::Rows };
+    let before: HashMap<_, _> =
+        old.columns.iter().map(|column| dialect.column_key(&column.name)).zip(&before.by_column).collect();
+    let (mut changed, mut is_paired) = (BTreeSet::new(), false);
+    for (column, cells) in new.columns.iter().zip(&after.by_column) {
+        match before.get(&dialect.column_key(&column.name)) {
+            Some(was) if *was == cells => is_paired = true,
+            was => changed.extend(was.map(|_| column.name.clone())),
+        }
+    }
+    match () {
+        () if !is_paired => Effect::Rows,
+        () if changed.is_empty() => Effect::None,
+        () => Effect::Columns { changed, added: BTreeSet::new(), removed: BTreeSet::new() },
+    }
 }
 
 /// A view's `columns` can rename those of its query, and readers know only the new names.

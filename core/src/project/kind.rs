@@ -258,7 +258,7 @@ impl Reader<'_> {
                 .map(|(name, value)| Ok((name, setting(value, 0)?)))
                 .collect::<Result<BTreeMap<_, _>>>()
         });
-        Seed { path: path.unwrap_or_default(), settings: settings.unwrap_or_default(), content: String::new() }
+        Seed { path: path.unwrap_or_default(), settings: settings.unwrap_or_default(), ..Seed::default() }
     }
 }
 

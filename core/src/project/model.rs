@@ -83,7 +83,7 @@ pub(crate) struct ViewOptions {
     pub(crate) recreate_materialized_view_on_evaluation: Option<bool>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Seed {
     /// The file, relative to the project where it is inside it.
     pub(crate) path: String,
@@ -91,6 +91,9 @@ pub(crate) struct Seed {
     pub(crate) settings: BTreeMap<String, serde_json::Value>,
     /// A hash of the cells, which the file's encoding, delimiter and line endings do not change.
     pub(crate) content: String,
+    /// A hash of each column's cells, in the order of the model's columns. No fingerprint holds them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) by_column: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

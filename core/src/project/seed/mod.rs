@@ -34,6 +34,7 @@ const CHUNK_BYTES: usize = 4 << 20;
 pub(crate) struct Inspection {
     pub(crate) columns: Vec<Column>,
     pub(crate) content: String,
+    pub(crate) by_column: Vec<String>,
     pub(crate) warnings: Vec<Error>,
 }
 
@@ -56,9 +57,9 @@ pub(crate) fn inspect(
         declared.to_vec()
     };
     let mut scanner = Scanner::new(&table, &columns, dialect)?;
-    let content = scanner.check()?;
+    let (content, by_column) = (scanner.check()?, scanner.by_column());
     warnings.extend(scanner.into_warnings());
-    Ok(Inspection { columns, content, warnings })
+    Ok(Inspection { columns, content, by_column, warnings })
 }
 
 /// Hands over the rows in chunks. `columns` are those that [`inspect`] gave. A file that has changed since is refused

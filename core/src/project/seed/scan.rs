@@ -23,6 +23,8 @@ struct Field<'a> {
     column: &'a Column,
     position: usize,
     reader: Reader<'a>,
+    /// Its cells in the last pass.
+    content: Content,
     /// The first of each kind.
     remarks: Vec<(Remark, Error)>,
 }
@@ -44,7 +46,7 @@ impl<'a> Scanner<'a> {
         }
         let field = |(column, position): (&'a Column, usize)| {
             let reader = Reader::new(table, &column.name, Type::parse(&column.data_type, dialect));
-            Field { column, position, reader, remarks: Vec::new() }
+            Field { column, position, reader, content: Content::default(), remarks: Vec::new() }
         };
         Ok(Self { table, fields: columns.iter().zip(positions).map(field).collect() })
     }
@@ -65,6 +67,12 @@ impl<'a> Scanner<'a> {
         self.pass(Some(sink))
     }
 
+    /// A short hash of each column of a seed that has been checked.
+    pub(super) fn by_column(&mut self) -> Vec<String> {
+        let hash = |field: &mut Field| std::mem::take(&mut field.content).finish().chars().take(16).collect();
+        self.fields.iter_mut().map(hash).collect()
+    }
+
     pub(super) fn into_warnings(self) -> impl Iterator<Item = Error> {
         self.fields.into_iter().flat_map(|field| field.remarks).map(|(_, warning)| warning).take(MAX_PROBLEMS)
     }
@@ -75,7 +83,7 @@ impl<'a> Scanner<'a> {
         let mut problems = Problems::default();
         let (mut records, mut record) = (table.records()?, Record::default());
         let width = self.fields.iter().map(|field| field.position + 1).fold(table.header.width(), usize::max);
-        self.fields.iter_mut().for_each(|field| field.remarks.clear());
+        self.fields.iter_mut().for_each(|field| (field.content, field.remarks) = Default::default());
         while records.read(&mut record).map_err(|error| problems.shown.push(error)).unwrap_or(false) {
             if record.len() < width || (record.len() > width && record.width() > width) {
                 problems.add(|| ragged(table, &record, width));
@@ -91,6 +99,7 @@ impl<'a> Scanner<'a> {
                 match field.reader.read(record.cell(field.position)) {
                     Ok(cell) => {
                         content.add(cell);
+                        field.content.add(cell);
                         row.extend(sink.is_some().then(|| cell.map(str::to_owned)));
                     }
                     Err(fault) => problems.add(|| field.error(table, &record, fault.describe(&field.column.data_type))),
@@ -135,6 +144,7 @@ impl Problems {
 
 /// The hash of a seed, which fingerprints hold, so its format is frozen: the lower-case names, a NULL, and then the
 /// cells row by row. Text is followed by the byte `FE`, and NULL is the byte `FF`. UTF-8 has neither.
+#[derive(Default)]
 struct Content {
     hasher: blake3::Hasher,
     pending: Vec<u8>,
@@ -142,7 +152,7 @@ struct Content {
 
 impl Content {
     fn new<'c>(columns: impl Iterator<Item = &'c Column>) -> Self {
-        let mut content = Self { hasher: blake3::Hasher::new(), pending: Vec::new() };
+        let mut content = Self::default();
         columns.for_each(|column| content.add(Some(&column.name.to_ascii_lowercase())));
         content.add(None);
         content

@@ -38,7 +38,7 @@ fn load_in(dialect: &Dialect, bytes: &[u8], columns: &str, settings: Value) -> R
     let declared: Vec<_> = declared.map(|(name, data_type)| Column::new(name, data_type)).collect();
     let settings = serde_json::from_value(settings).unwrap();
     let inspection = inspect(root.path(), "a.csv", &settings, &declared, dialect)?;
-    let seed = Seed { path: "a.csv".into(), settings, content: inspection.content.clone() };
+    let seed = Seed { path: "a.csv".into(), settings, content: inspection.content.clone(), ..Seed::default() };
     let mut rows = Vec::new();
     let mut sink = |chunk: &[Row]| {
         assert!((1..=CHUNK_ROWS).contains(&chunk.len()));
@@ -303,7 +303,7 @@ fn a_changed_file_is_refused_before_any_row() {
     let root = tempfile::tempdir().unwrap();
     std::fs::write(root.path().join("a.csv"), CLEAN.replace("Zürich", "Bern")).unwrap();
     let planned = load(CLEAN, COLUMNS).unwrap().inspection;
-    let seed = Seed { path: "a.csv".into(), settings: BTreeMap::new(), content: planned.content };
+    let seed = Seed { path: "a.csv".into(), content: planned.content, ..Seed::default() };
     let error = read(root.path(), &seed, &planned.columns, &Dialect::default(), &mut |_| panic!("a row")).unwrap_err();
     assert_eq!(error.message(), "a.csv has changed since it was planned");
 }
