@@ -1,4 +1,4 @@
-//! `list.append` and `list.extend`, which templates written for Python use and the engine's own lists lack.
+//! `list.append`, `list.extend` and `dict.update`, which templates written for Python use and the engine lacks.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -15,7 +15,7 @@ const MAX_DEPTH: usize = 64;
 /// Cuts a template into parts, with a call to `growable` around the value of each `{% set %}` whose list grows.
 pub(super) fn make_growable(template: &Fragment) -> Vec<Fragment> {
     let text = &template.text;
-    let grows = |after: &str| after.starts_with(".append(") || after.starts_with(".extend(");
+    let grows = |after: &str| [".append(", ".extend(", ".update("].iter().any(|call| after.starts_with(call));
     let growing: BTreeSet<_> =
         words(text).filter(|(start, word)| grows(&text[start + word.len()..])).map(|(_, word)| word).collect();
     let (mut parts, mut copied) = (Vec::new(), 0);
@@ -36,6 +36,9 @@ pub(super) fn make_growable(template: &Fragment) -> Vec<Fragment> {
 }
 
 pub(super) fn growable(value: Jinja) -> Result<Jinja, Error> {
+    if value.kind() == ValueKind::Map && value.downcast_object_ref::<Dictionary>().is_none() {
+        return Ok(Jinja::from_object(Dictionary(Mutex::new(value))));
+    }
     if !matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable) || value.downcast_object_ref::<List>().is_some() {
         return Ok(value);
     }
@@ -76,6 +79,46 @@ impl Object for List {
             _ => return Err(ErrorKind::UnknownMethod.into()),
         };
         self.items().extend(added);
+        Ok(Jinja::from(()))
+    }
+}
+
+/// Holds a plain map, which each update replaces.
+#[derive(Debug)]
+struct Dictionary(Mutex<Jinja>);
+
+impl Dictionary {
+    fn map(&self) -> Jinja {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+impl Object for Dictionary {
+    fn get_value(self: &Arc<Self>, key: &Jinja) -> Option<Jinja> {
+        self.map().get_item(key).ok().filter(|value| !value.is_undefined())
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(self.map().try_iter().into_iter().flatten().collect())
+    }
+
+    fn call_method(
+        self: &Arc<Self>,
+        state: &mut State<'_, '_>,
+        method: &str,
+        arguments: &[Jinja],
+    ) -> Result<Jinja, Error> {
+        if method != "update" || arguments.iter().any(|argument| argument.kind() != ValueKind::Map) {
+            return Err(ErrorKind::UnknownMethod.into());
+        }
+        let mut entries = Vec::new();
+        for map in std::iter::once(&self.map()).chain(arguments) {
+            let map = copy(map, state, 0)?;
+            for key in map.try_iter()? {
+                entries.push((key.clone(), map.get_item(&key)?));
+            }
+        }
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Jinja::from_pairs(entries);
         Ok(Jinja::from(()))
     }
 }

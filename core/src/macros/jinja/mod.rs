@@ -108,6 +108,7 @@ fn render(expander: &mut Expander, template: &Fragment) -> Result<String> {
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
     environment.add_function(lists::GROWABLE, lists::growable);
+    environment.add_function("joiner", minijinja_contrib::globals::joiner);
     environment.add_function("gateway", move || gateway.clone());
     environment.add_global("var", lookup(variables));
     environment.add_global("blueprint_var", lookup(blueprint));

@@ -45,6 +45,13 @@ fn lists_can_grow() {
 }
 
 #[test]
+fn dictionaries_can_be_updated() {
+    let body = "{% set all = {'z': 1} %}{% do all.update({'b': 2}, z=3) %}{% set comma = joiner(', ') -%}
+        {% for name, value in all.items() %}{{ comma() }}{{ value }} AS {{ name }}{% endfor %}";
+    assert_eq!(rendered(body), "3 AS z, 2 AS b");
+}
+
+#[test]
 fn macros_in_the_output_are_expanded() {
     assert_eq!(rendered("@DEF(x, {{ 1 + 1 }}); SELECT @x, @{{ 'pet' }}, @start_ds"), "SELECT 2, 'cat', '2024-01-02'");
     assert_eq!(rendered("{% if false %}DROP TABLE t;{% endif %} -- nothing"), "");
