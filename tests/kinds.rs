@@ -159,3 +159,28 @@ on_each_engine! {
         assert_eq!(project.rows(inferred), ["2|1|01234|1", "|4|NA|0"]);
     }
 }
+
+on_each_engine! {
+    fn a_model_that_reads_itself_gets_its_types_from_the_warehouse(project) {
+        project.model("days", "kind FULL", "SELECT DATE '2024-03-01' + n AS day, 1.25 AS fare FROM (VALUES (0), (1)) t(n)");
+        let query = "SELECT day, fare + COALESCE((SELECT MAX(r.total) FROM city.running r WHERE r.day < @start_date), 0) \
+            AS total FROM city.days WHERE day BETWEEN @start_date AND @end_date";
+        project.model("running", "kind INCREMENTAL_BY_TIME_RANGE (time_column day, batch_size 1)", query);
+        let query = "SELECT * FROM city.days WHERE day NOT IN (SELECT day FROM @this_model)";
+        project.model("unseen", "kind INCREMENTAL_UNMANAGED", query);
+        project.plan(&[]);
+        project.wait_days(1);
+        project.run(&[]);
+        assert_eq!(project.rows("SELECT total FROM city.running ORDER BY day"), ["1.25", "2.50"]);
+        assert_eq!(project.rows("SELECT COUNT(*) FROM city.unseen"), ["2"]);
+    }
+
+    fn a_star_macro_reads_the_select_list_of_a_model_without_a_table(project) {
+        project.model("inner_part", "kind EMBEDDED", "SELECT 1 AS id, 2 AS fare");
+        project.model("fares", "kind FULL", "SELECT @STAR(city.inner_part, exclude := [id]) FROM city.inner_part");
+        project.model("old", "kind VIEW", "SELECT @STAR(city.fares, prefix := 'old_') FROM city.fares");
+        project.succeeds(&["render", "city.old"]).says(&[r#""fares"."fare" AS "old_fare""#]);
+        project.plan(&[]);
+        assert_eq!(project.rows("SELECT old_fare FROM city.old"), ["2"]);
+    }
+}

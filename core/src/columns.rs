@@ -8,7 +8,7 @@ use crate::project::model::{Kind, Model, Scd2Change};
 use crate::render::{self, Renderer};
 use crate::snapshot::Node;
 use crate::sql::types::{self, Family};
-use crate::{Error, Result, sql};
+use crate::{Error, Result, project, sql};
 
 /// The query whose columns a model takes. A seed has none.
 pub(crate) fn probe(renderer: &Renderer<'_>, node: &Node) -> Result<Option<String>> {
@@ -35,6 +35,23 @@ pub(crate) fn describe(connection: &mut dyn Connection, model: &Model, probe: Op
         columns.extend(connection.describe(&render::without_rows(&managed, dialect))?);
     }
     check(model, &columns, dialect).map(|()| columns)
+}
+
+/// Tables to try for a model that reads itself. A column has the type of its cast, or of its namesake among the parents'
+/// columns, or else the narrowest of some family, which gives way to whatever the query combines it with.
+pub(crate) fn guesses(model: &Model, query: &str, inherited: &[Column], dialect: &Dialect) -> Vec<Vec<Column>> {
+    let ((listed, is_whole), managed) = (project::listed_columns(query, dialect), managed(model));
+    let guess = |otherwise: &str| {
+        let own = listed.iter().map(|(name, cast)| {
+            let known = cast.as_deref().or_else(|| Some(&find(inherited, name, dialect)?.data_type));
+            Column::new(name, known.unwrap_or(otherwise))
+        });
+        let starred = inherited.iter().filter(|_| !is_whole).cloned();
+        let mut seen = HashSet::new();
+        let all = managed.iter().cloned().chain(own).chain(starred);
+        all.filter(|column| seen.insert(dialect.column_key(&column.name))).collect()
+    };
+    [&sql::mend_type("SMALLINT", dialect), &dialect.types.date, &dialect.types.text].map(|name| guess(name)).into()
 }
 
 /// The columns that sqlweir adds to the query's.

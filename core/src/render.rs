@@ -1,7 +1,7 @@
 //! Turns a model's text into SQL for the warehouse: macros expanded, habits mended, physical names spliced in.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::adapter::{Column, Dialect, Operation, View};
 use crate::digest::{Digest, Hasher};
@@ -11,7 +11,7 @@ use crate::snapshot::{Layout, Node};
 use crate::source::Fragment;
 use crate::sql::{self, Names, Relation};
 use crate::state::{Table, Tables, ViewRecord};
-use crate::{Error, ObjectName, Result, TimeRange, Timestamp, project};
+use crate::{Error, ObjectName, Result, TimeRange, Timestamp, columns, project};
 
 /// How deep models may be inlined in each other, and how long that may make a query.
 pub(crate) const MAX_DEPTH: usize = 100;
@@ -41,6 +41,8 @@ pub(crate) struct Renderer<'a> {
     /// The physical objects that have been spliced in.
     spliced: RefCell<BTreeSet<ObjectName>>,
     used_stand_in: Cell<bool>,
+    /// The answers of [`Self::listed_columns`].
+    listed: RefCell<BTreeMap<ObjectName, Option<Vec<Column>>>>,
 }
 
 impl<'a> Renderer<'a> {
@@ -55,6 +57,7 @@ impl<'a> Renderer<'a> {
             depth: Cell::new(0),
             spliced: RefCell::default(),
             used_stand_in: Cell::new(false),
+            listed: RefCell::default(),
         }
     }
 
@@ -170,6 +173,21 @@ impl<'a> Renderer<'a> {
         })
     }
 
+    /// The columns of a model that has no table, as its select list names them. Their types are left empty.
+    fn listed_columns(&self, node: &Node, stage: Stage) -> Option<Vec<Column>> {
+        if let Some(known) = self.listed.borrow().get(node.name()) {
+            return known.clone();
+        }
+        self.listed.borrow_mut().insert(node.name().clone(), None);
+        let (managed, dialect) = (columns::managed(&node.model), self.names.dialect);
+        let names = project::column_names(&self.inline(node, stage).ok()?, dialect)?;
+        let own = names.into_iter().map(|name| Column::new(name, ""));
+        let mut listed: Vec<_> = own.filter(|column| !columns::is_among(column, &managed, dialect)).collect();
+        listed.extend(managed);
+        self.listed.borrow_mut().insert(node.name().clone(), Some(listed.clone()));
+        Some(listed)
+    }
+
     fn in_context<T>(
         &self,
         node: &Node,
@@ -180,8 +198,12 @@ impl<'a> Renderer<'a> {
     ) -> Result<T> {
         let columns = |name: &ObjectName| {
             let other = if name == this { node } else { self.layout.node(name)? };
-            let columns = self.table(other).map_or(&other.model.columns, |table| &table.built.columns);
-            Some(columns.clone()).filter(|columns| !columns.is_empty())
+            let columns = match self.table(other) {
+                Some(table) => table.built.columns.clone(),
+                None if other.model.columns.is_empty() && name != this => self.listed_columns(other, stage)?,
+                None => other.model.columns.clone(),
+            };
+            Some(columns).filter(|columns| !columns.is_empty())
         };
         expand(&macros::Context {
             stage,

@@ -1,6 +1,6 @@
 //! The operators that read a table's columns or name, or write a whole query.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use super::call::{Call, Tokens};
 use super::eval::{self, Scalar};
@@ -29,9 +29,9 @@ impl Expander<'_> {
         {
             return Ok(());
         }
-        Err(call
-            .error(format_args!("needs the columns of `{table}`, which are not known"))
-            .with_hint("name a model or an external model, with its schema"))
+        Err(call.error(format_args!("needs the columns of `{table}`, which are not known")).with_hint(
+            "name a model or an external model, with its schema; one that has no table must list its columns",
+        ))
     }
 }
 
@@ -72,9 +72,14 @@ pub(super) fn star(expander: &mut Expander, call: &Call, scope: Scope) -> Result
         let name = if quote { dialect.quote(&name) } else { value::identifier(&name, dialect) };
         size += qualifier.len() + name.len();
         check_size(size)?;
-        selections.push(format!("CAST({qualifier}.{} AS {}) AS {name}", dialect.quote(&column.name), column.data_type));
+        selections.push(format!("{} AS {name}", typed(format!("{qualifier}.{}", dialect.quote(&column.name)), column)));
     }
     Ok(Value::Items(selections))
+}
+
+/// A value in the column's type, where that is known.
+fn typed(value: String, column: &Column) -> String {
+    if column.data_type.is_empty() { value } else { format!("CAST({value} AS {})", column.data_type) }
 }
 
 /// The stored name of a column given as an identifier or in a string.
@@ -115,12 +120,16 @@ pub(super) fn union(expander: &mut Expander, call: &Call, scope: Scope) -> Resul
 /// Selects the columns that have the same name and type in all of the tables.
 fn shared_columns(expander: &mut Expander, tables: &[String], call: &Call) -> Result<String> {
     let dialect = expander.dialect;
-    let key = |column: &Column| (column.name.to_lowercase(), column.data_type.to_uppercase().replace(' ', ""));
+    let data_type = |column: &Column| column.data_type.to_uppercase().replace(' ', "");
     let (mut shared, mut is_known) = (None::<Vec<Column>>, true);
     for table in tables {
         if let Some(columns) = expander.columns(table) {
-            let own: BTreeSet<_> = columns.iter().map(key).collect();
-            shared.get_or_insert(columns).retain(|column| own.contains(&key(column)));
+            let own: BTreeMap<_, _> =
+                columns.iter().map(|column| (column.name.to_lowercase(), data_type(column))).collect();
+            shared.get_or_insert(columns).retain(|column| {
+                let agrees = |own: &String| own.is_empty() || column.data_type.is_empty() || *own == data_type(column);
+                own.get(&column.name.to_lowercase()).is_some_and(agrees)
+            });
         } else {
             expander.allow_unknown_columns(table, call)?;
             is_known = false;
@@ -129,7 +138,8 @@ fn shared_columns(expander: &mut Expander, tables: &[String], call: &Call) -> Re
     if !is_known {
         return Ok("*".to_owned());
     }
-    let cast = |column: Column| format!("CAST({0} AS {1}) AS {0}", dialect.quote(&column.name), column.data_type);
+    let cast =
+        |column: Column| format!("{} AS {}", typed(dialect.quote(&column.name), &column), dialect.quote(&column.name));
     let selections: Vec<_> = shared.into_iter().flatten().map(cast).collect();
     if selections.is_empty() {
         return Err(call.error("finds no column with the same name and type in all of its tables"));

@@ -69,7 +69,8 @@ impl Describer<'_> {
         let ask = |probe: Option<&str>| {
             self.engine.warehouse.with(|connection| columns::describe(connection, &node.model, probe))
         };
-        let answer = match self.probe(index)? {
+        let own = if node.model.reads_itself { self.own_columns(index)? } else { Vec::new() };
+        let answer = match self.probe(index, &own)? {
             Probe::Unknowable => None,
             Probe::Query(probe) => match ask(probe.as_deref()) {
                 Err(error) if error.kind() == ErrorKind::Warehouse && self.has_statements[index] => None,
@@ -78,8 +79,8 @@ impl Describer<'_> {
             },
         };
         lock(&self.doubted).extend(answer.is_none().then(|| node.name().clone()));
-        // A model that reads itself needs its table before its query can run, and so always says what its columns are.
-        let declared = if node.model.reads_itself { self.own_columns(node)? } else { node.model.columns.clone() };
+        // A model that reads itself needs its table before its query can run, so its columns are always known.
+        let declared = if node.model.reads_itself { own } else { node.model.columns.clone() };
         let declared = Some(&declared).filter(|declared| !declared.is_empty() && answer.is_none());
         let answer =
             declared.map(|declared| ask(Some(&render::without_rows(declared, dialect)))).transpose()?.or(answer);
@@ -107,18 +108,17 @@ impl Describer<'_> {
     }
 
     /// The model's query, with a row-less stand-in for each parent that is not built yet.
-    fn probe(&self, index: usize) -> Result<Probe> {
+    fn probe(&self, index: usize, own: &[Column]) -> Result<Probe> {
         let (layout, names, now) = (&self.stages.layout, self.engine.names(), self.engine.now);
         let (node, tables) = (&layout.nodes[index], self.tables.read().unwrap_or_else(PoisonError::into_inner));
         let unknowable = std::cell::Cell::new(false);
-        let own = if node.model.reads_itself { self.own_columns(node)? } else { Vec::new() };
         let is_pivot =
             layout.with_embedded(node).iter().filter_map(|part| part.model.query.as_ref()).any(|query| {
                 lexer::scan(&query.text, names.dialect).any(|token| token.is_any(&["PIVOT", "PIVOT_WIDER"]))
             });
         let stand_in = |other: usize, parent: &Node| {
             let table = tables.get(&parent.placement.table().filter(|_| self.wanted[other])?)?;
-            let columns = if other == index { &own } else { &table.built.columns };
+            let columns = if other == index { own } else { &table.built.columns };
             // A pivot takes its columns from rows, and a stand-in has none.
             unknowable.set(unknowable.get() || columns.is_empty() || is_pivot);
             Some(StandIn::Query(render::without_rows(columns, names.dialect)))
@@ -133,7 +133,8 @@ impl Describer<'_> {
     }
 
     /// What a model that reads itself finds there.
-    fn own_columns(&self, node: &Node) -> Result<Vec<Column>> {
+    fn own_columns(&self, index: usize) -> Result<Vec<Column>> {
+        let node = &self.stages.layout.nodes[index];
         let (model, names) = (&node.model, self.engine.names());
         let in_prod = node.prod.as_ref().and_then(|prod| self.stages.tables.get(&prod.version));
         let cast = || crate::project::cast_columns(&expand(model, self.engine).ok()?, names.dialect);
@@ -141,6 +142,7 @@ impl Describer<'_> {
             .filter(|declared| !declared.is_empty())
             .or_else(cast)
             .or(in_prod.map(|table| table.built.columns.clone()))
+            .or_else(|| self.try_own_columns(index))
             .ok_or_else(|| {
                 Error::project(format!("{} reads itself, so the types of its columns have to be given", model.name))
                     .at(model.header.start())
@@ -149,6 +151,25 @@ impl Describer<'_> {
         let managed = columns::managed(model);
         own.retain(|column| !columns::is_among(column, &managed, names.dialect));
         Ok([own, managed].concat())
+    }
+
+    /// What the query returns over the first guess at its own table that the warehouse accepts.
+    fn try_own_columns(&self, index: usize) -> Option<Vec<Column>> {
+        let (layout, dialect) = (&self.stages.layout, self.engine.names().dialect);
+        let node = &layout.nodes[index];
+        let inherited: Vec<_> = {
+            let tables = self.tables.read().unwrap_or_else(PoisonError::into_inner);
+            let columns = |parent: &Node| match parent.placement.table().and_then(|id| tables.get(&id)) {
+                Some(table) => table.built.columns.clone(),
+                None => parent.model.columns.clone(),
+            };
+            layout.parents(node).flat_map(columns).collect()
+        };
+        let query = expand(&node.model, self.engine).ok()?;
+        columns::guesses(&node.model, &query, &inherited, dialect).into_iter().find_map(|guess| {
+            let Ok(Probe::Query(Some(probe))) = self.probe(index, &guess) else { return None };
+            self.engine.warehouse.with(|connection| connection.describe(&probe)).ok()
+        })
     }
 
     /// Adds the place of the mistake to the warehouse's complaint, where the analysis can find it.
