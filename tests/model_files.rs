@@ -178,3 +178,13 @@ fn a_default_dialect_may_restate_the_warehouses_case_rules() {
     project.write("config.yaml", "model_defaults: {dialect: 'duckdb, shouting = true'}");
     project.fails(&["render", "city.one"]).says(&["config.yaml:1", "shouting"]);
 }
+
+#[test]
+fn functions_of_other_warehouses_run_on_duckdb() {
+    let mut project = Project::duckdb();
+    let query = "SELECT INITCAP('éCOLE de-NUIT') AS a, INITCAP('') AS b, CHARINDEX('b', 'ab') AS c, IF(false, 1) AS d, \
+        IF(false, 1, 2) AS e, ADD_MONTHS(DATE '2024-01-31', 1)::DATE AS f";
+    project.model("mended", "kind FULL", query);
+    project.plan(&[]);
+    assert_eq!(project.rows("SELECT * FROM city.mended"), ["École De-Nuit||2||2|2024-02-29"]);
+}

@@ -18,6 +18,43 @@ use crate::instance::Lease;
 use crate::options::Options;
 use crate::session::Session;
 
+const FUNCTIONS: &[(&str, &str)] = &[
+    ("ADD_MONTHS", "(({}) + TO_MONTHS(CAST({} AS INT)))"),
+    ("APPROX_DISTINCT", "APPROX_COUNT_DISTINCT({})"),
+    ("ARRAY_JOIN", "ARRAY_TO_STRING({},{})"),
+    ("ARRAY_SIZE", "ARRAY_LENGTH({})"),
+    ("CHARINDEX", "POSITION(({}) IN ({}))"),
+    ("DATEFROMPARTS", "MAKE_DATE({},{},{})"),
+    ("DATE_FROM_PARTS", "MAKE_DATE({},{},{})"),
+    ("ENDSWITH", "ENDS_WITH({},{})"),
+    ("EXPLODE", "UNNEST({})"),
+    ("IF", "IF({},{}, NULL)"),
+    ("IIF", "IF({},{},{})"),
+    ("INITCAP", INITCAP),
+    ("JSON_EXTRACT_SCALAR", "JSON_EXTRACT_STRING({},{})"),
+    ("LOCATE", "POSITION(({}) IN ({}))"),
+    ("LOGICAL_AND", "BOOL_AND({})"),
+    ("LOGICAL_OR", "BOOL_OR({})"),
+    ("NVL2", "IF(({}) IS NOT NULL,{},{})"),
+    ("PARSE_JSON", "JSON({})"),
+    ("RAND", "RANDOM()"),
+    ("REGEXP_LIKE", "REGEXP_MATCHES({},{})"),
+    ("SAFE_CAST", "TRY_CAST({})"),
+    ("SAFE_DIVIDE", "(({}) / NULLIF({}, 0))"),
+    ("STARTSWITH", "STARTS_WITH({},{})"),
+    ("STR_TO_DATE", "CAST(STRPTIME({},{}) AS DATE)"),
+    ("STR_TO_TIME", "STRPTIME({},{})"),
+    ("TIME_STR_TO_TIME", "CAST({} AS TIMESTAMP)"),
+    ("TIME_TO_STR", "STRFTIME({},{})"),
+    ("TIME_TO_UNIX", "EPOCH({})"),
+    ("TRUNCATE", "TRUNC({},{})"),
+    ("TS_OR_DS_TO_DATE", "CAST({} AS DATE)"),
+    ("UNIX_TO_TIME", "TO_TIMESTAMP({})"),
+    ("VARIANCE_POP", "VAR_POP({})"),
+];
+const INITCAP: &str = "ARRAY_TO_STRING([UPPER(_word[1]) || LOWER(_word[2:]) \
+    FOR _word IN REGEXP_EXTRACT_ALL({}, '[\\pL\\pN]+|[^\\pL\\pN]+')], '')";
+
 static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
     let mut dialect = Dialect::default();
     dialect.name = "duckdb".into();
@@ -31,19 +68,7 @@ static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
     dialect.values_lists = true;
     dialect.mends.quoted_date_parts = true;
     dialect.mends.star_exclude = true;
-    dialect.mends.replace_functions(&[
-        ("ARRAY_SIZE", "ARRAY_LENGTH({})"),
-        ("IIF", "IF({},{},{})"),
-        ("NVL2", "IF(({}) IS NOT NULL,{},{})"),
-        ("RAND", "RANDOM()"),
-        ("REGEXP_LIKE", "REGEXP_MATCHES({},{})"),
-        ("SAFE_CAST", "TRY_CAST({})"),
-        ("SAFE_DIVIDE", "(({}) / NULLIF({}, 0))"),
-        ("STARTSWITH", "STARTS_WITH({},{})"),
-        ("STR_TO_DATE", "CAST(STRPTIME({},{}) AS DATE)"),
-        ("STR_TO_TIME", "STRPTIME({},{})"),
-        ("TIME_TO_STR", "STRFTIME({},{})"),
-    ]);
+    dialect.mends.replace_functions(FUNCTIONS);
     let aliases = [
         ("NUMBER", "DECIMAL"),
         ("FLOAT64", "DOUBLE"),

@@ -282,6 +282,9 @@ fn seed_path(written: &str, model: &str, root: &Path, place: &Location) -> Resul
     if root.join(&path).is_file() {
         return Ok(shown);
     }
+    if root.join(&path).exists() {
+        return Err(Error::project(format!("the seed `{shown}` is not a file")).at(place.clone()));
+    }
     let siblings = root.join(&path).with_file_name("").read_dir().into_iter().flatten().flatten();
     Err(Error::project(format!("the seed file `{shown}` does not exist"))
         .with_hint("the path is relative to the model's file, or to the project if it starts with `$root/`")

@@ -55,7 +55,9 @@ fn mend_tokens(sql: &str, tokens: &Tokens<'_>, dialect: &Dialect) -> String {
     let operands: HashMap<_, _> = casts.into_iter().map(|cast| (cast.whole, cast.operand)).collect();
     for index in 0..tokens.len() {
         if tokens.at(index, &["SELECT"]) {
-            for item in select_items(tokens, index).into_iter().filter(|item| !item.is_empty()) {
+            let items = select_items(tokens, index);
+            qualify_groups(tokens, &items, dialect, &mut edits);
+            for item in items.into_iter().filter(|item| !item.is_empty()) {
                 fold_alias(tokens, item.end - 1, dialect, &mut edits);
                 name_item(tokens, item, &operands, &mut edits);
             }
@@ -67,7 +69,7 @@ fn mend_tokens(sql: &str, tokens: &Tokens<'_>, dialect: &Dialect) -> String {
     edits.apply(sql)
 }
 
-/// Names the columns of a mended query that have no name: a literal after its value, and any other `_col_N`.
+/// Names the columns of a mended query that have no name: a literal or a JSON key after its value, and any other `_col_N`.
 pub(crate) fn name_outputs(sql: &str, dialect: &Dialect) -> String {
     let (tokens, mut edits) = (Tokens::new(sql, dialect), Edits::default());
     let select = tokens.outermost(0..tokens.len()).find(|&index| tokens.at(index, &["SELECT"]));
@@ -82,13 +84,17 @@ pub(crate) fn name_outputs(sql: &str, dialect: &Dialect) -> String {
     for (position, item) in items.into_iter().take_while(is_one_column).enumerate() {
         let (last, token) = (item.end - 1, tokens[item.end - 1]);
         let is_operand = tokens.is_kind(last - 1, Kind::Symbol) && !tokens.follows(last, &[")", "]", "}", ".", ">"]);
+        let is_json_key = token.kind == Kind::String
+            && tokens.follows(last, &["->", "->>"])
+            && tokens.dotted_end(item.start) == last - 1;
         let is_unnamed = match token.kind {
-            Kind::Number | Kind::String if item.len() == 1 => {
+            Kind::Number | Kind::String if item.len() == 1 || is_json_key => {
                 let value = token.unquoted(dialect).unwrap_or_else(|| token.text.to_owned());
+                let value = if is_json_key { value.rsplit('.').next().unwrap_or_default() } else { &value };
                 let is_usable = !value.is_empty() && !value.contains('\n');
                 edits.insert(
                     token.end(),
-                    if is_usable { format!(" AS {}", dialect.quote(&value)) } else { String::new() },
+                    if is_usable { format!(" AS {}", dialect.quote(value)) } else { String::new() },
                 );
                 false
             }
@@ -101,6 +107,33 @@ pub(crate) fn name_outputs(sql: &str, dialect: &Dialect) -> String {
         }
     }
     edits.apply(sql)
+}
+
+/// In `SELECT a.id FROM a JOIN b ... GROUP BY id`, the key is the selected column, though both tables may have one.
+fn qualify_groups(tokens: &Tokens<'_>, items: &[Range<usize>], dialect: &Dialect, edits: &mut Edits) {
+    let is_inside = |&index: &usize| {
+        tokens[index].nesting() >= 0 && !tokens.at(index, SET_OPERATORS) && !tokens.at(index, &["SELECT", ";"])
+    };
+    let clauses = || tokens.outermost(items.last().map_or(0, |item| item.end)..tokens.len()).take_while(is_inside);
+    let Some(group) = clauses().find(|&index| tokens.spells(index, &["GROUP", "BY"])) else { return };
+    let mut sources = clauses().take_while(|&index| index < group);
+    // After `USING` or `NATURAL`, a bare name is the column that the join merged.
+    let merges = clauses().any(|index| tokens.at(index, &["USING", "NATURAL"]));
+    if merges || !sources.any(|index| tokens.at(index, &["JOIN", ","])) {
+        return;
+    }
+    let key = |index: usize| Some(dialect.column_key(&tokens.get(index)?.identifier(dialect)?));
+    let mut qualifiers = HashMap::new();
+    for item in items.iter().filter(|item| item.len() == 3 && tokens.dotted_end(item.start) == item.end) {
+        qualifiers.entry(key(item.end - 1)).and_modify(|twice| *twice = None).or_insert(Some(tokens[item.start].text));
+    }
+    for index in clauses().skip_while(|&index| index <= group).take_while(|&index| !tokens.at(index, LATER_CLAUSES)) {
+        let is_whole =
+            tokens.follows(index, &["BY", ","]) && (tokens.at(index + 1, &[","]) || ends_list(tokens, index + 1));
+        if let Some(Some(qualifier)) = qualifiers.get(&key(index)).filter(|_| is_whole && tokens.is_identifier(index)) {
+            edits.insert(tokens[index].start, format!("{qualifier}."));
+        }
+    }
 }
 
 /// Where case never matters, names are written in lower case.

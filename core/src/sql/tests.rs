@@ -171,6 +171,10 @@ fn commas_semicolons_names_and_calls_are_mended() {
             "SELECT sum(a) AS value, t.b AS name, d::DATE AS day, (a::INT) AS a",
         ),
         ("SELECT nvl(a, CURRENT_TIMESTAMP()), s.nvl(a)", "SELECT COALESCE(a, CURRENT_TIMESTAMP), s.nvl(a)"),
+        (
+            "(SELECT t.a, u.b, t.c, u.c FROM t, u GROUP BY A, b + 1, c, b) ORDER BY x, a",
+            "(SELECT t.a, u.b, t.c, u.c FROM t, u GROUP BY t.A, b + 1, c, u.b) ORDER BY x, a",
+        ),
         ("WITH c AS (SELECT 1,), SELECT a,FROM c", "WITH c AS (SELECT 1) SELECT a FROM c"),
         ("SELECT id::INT, CAST(o.\"Id\" AS INT)FROM o", "SELECT id::INT AS id, CAST(o.\"Id\" AS INT) AS \"Id\" FROM o"),
         ("SELECT TRY_CAST(a::TEXT AS INT)::DECIMAL(9, 2)[],", "SELECT TRY_CAST(a::TEXT AS INT)::DECIMAL(9, 2)[] AS a"),
@@ -187,6 +191,8 @@ fn commas_semicolons_names_and_calls_are_mended() {
         "SELECT a, qualify, {b: 1, limit: 2}, ',' FROM t ORDER BY a, b::INT",
         "SELECT d + INTERVAL (n) DAY, INTERVAL n DAY, NOT value, a AND value, t.name, f(a)::TEXT, f(a) AS day",
         "GRANT UPDATE (a), SELECT ON t TO r",
+        "SELECT t.a FROM t FULL JOIN u USING (a) GROUP BY a, t.a",
+        "SELECT t.a FROM t, u UNION SELECT a FROM u, v GROUP BY a",
     ] {
         assert_eq!(mend(sql, &Dialect::default()), sql);
     }
@@ -235,6 +241,11 @@ fn columns_without_a_name_are_numbered_up_to_a_star() {
 }
 
 #[test]
+fn a_json_key_names_its_column() {
+    assert_eq!(name_outputs("SELECT t.j->>'$.k'", &Dialect::default()), r#"SELECT t.j->>'$.k' AS "k""#);
+}
+
+#[test]
 fn double_colons_become_casts_with_the_warehouses_types() {
     for (sql, expected) in [
         ("SELECT t.a::text", "SELECT CAST(t.a AS STRING) AS a"),
@@ -265,7 +276,7 @@ fn deep_and_long_queries_are_read() {
 const PIECES: &[&str] = &[
     "SELECT", "FROM", "JOIN", "TABLE", "AS", "ON", "COLUMN", "UNION", "CAST", "CASE", "END", "OVER", "NULLS", "ONLY",
     "DISTINCT", "DAY", "ARRAY", "INT", "a.t", "q.t", "t", "(", ")", "(", ")", "[", "]", "<", ",", ".", "::", ":", ";", "*", "-",
-    "'s'", "'", "\n", "INTERVAL", "1", "ORDER", "{#", "#}",
+    "'s'", "'", "\n", "GROUP BY", "->>", "INTERVAL", "1", "ORDER", "{#", "#}",
 ];
 
 proptest! {

@@ -53,7 +53,8 @@ fn read(text: &str, now: Timestamp) -> Result<(Timestamp, Precision)> {
 }
 
 fn absolute(text: &str) -> Option<(Timestamp, Precision)> {
-    const DATES: [&str; 7] = ["%Y-%m-%d", "%Y/%m/%d", "%b %d %Y", "%B %d %Y", "%b %d, %Y", "%B %d, %Y", "%d %B %Y"];
+    const DATES: [&str; 8] =
+        ["%Y-%m-%d", "%Y/%m/%d", "%b %d %Y", "%B %d %Y", "%b %d, %Y", "%B %d, %Y", "%d %b %Y", "%d %B %Y"];
     let day = |date: jiff::civil::Date| (Timestamp::from_civil(date.into()), Precision::Day);
     if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()) {
         let milliseconds = || Some(Timestamp::from_micros(text.parse::<i64>().ok()?.checked_mul(1000)?));
@@ -138,6 +139,7 @@ mod tests {
             ("2024-1-5", "2024-01-05 00:00:00"),
             ("20240105", "2024-01-05 00:00:00"),
             ("Jan 5 2024", "2024-01-05 00:00:00"),
+            ("5 Jan 2024", "2024-01-05 00:00:00"),
             ("2024-01-05 07:00", "2024-01-05 07:00:00"),
             ("2024-01-05T07:00:00+02:00", "2024-01-05 05:00:00"),
             ("1704412800000", "2024-01-05 00:00:00"),
