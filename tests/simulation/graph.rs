@@ -159,6 +159,17 @@ impl Graph {
         self.models.iter().map(|(number, model)| (format!("m{number}.sql"), model.file(*number)))
     }
 
+    /// The FULL models that give their rows their own tick, from a model or else the source downwards.
+    pub(super) fn stamped_after(&self, first: Option<u32>) -> impl Iterator<Item = u32> {
+        let mut reached = Vec::from_iter(first);
+        self.models.iter().filter_map(move |(number, model)| {
+            let is_reached =
+                first.is_none_or(|first| first == *number) || model.parents().any(|parent| reached.contains(&parent));
+            reached.extend(is_reached.then_some(*number));
+            (is_reached && model.kind == Kind::Full && !model.is_star).then_some(*number)
+        })
+    }
+
     /// Whether a model and all of its ancestors have the same files in both graphs.
     pub(super) fn agrees_on(&self, number: u32, other: &Self) -> bool {
         let (Some(own), Some(theirs)) = (self.models.get(&number), other.models.get(&number)) else { return false };

@@ -3,7 +3,8 @@
 //! 1. repeating it computes nothing;
 //! 2. a dev command has written prod's tables only as prod's own run would;
 //! 3. every published view can be read;
-//! 4. prod, once it has caught up, has the rows of a build from scratch. So has a dev environment that was just planned.
+//! 4. prod, once it has caught up, has the rows of a build from scratch. So has a dev environment that was just planned;
+//! 5. a restatement is seen in every FULL model downstream, in dev too.
 //!
 //! `SQLWEIR_SEEDS=100..400` plays other seeds. A failure prints its seed and the steps that led to it.
 
@@ -202,22 +203,24 @@ impl Game {
     fn restate_somehow(&mut self, environment: &str) {
         let model = self.random.choice(self.planned[environment].models.keys()).unwrap();
         let day = self.world.days_ago(self.random.i64(1..5));
-        self.restate(environment, &format!("city.m{model}"), Some(day));
+        self.restate(environment, Some(*model), Some(day));
     }
 
     fn restate_everything(&mut self) {
         self.has_old_rows = false;
-        self.restate(PROD, "src.events", None);
+        self.restate(PROD, None, None);
     }
 
     fn correct_the_source(&mut self) {
         let day = self.world.days_ago(self.random.i64(1..5));
         self.world.execute(&format!("UPDATE src.events SET a = a + 1000 WHERE day = '{day}'"));
         self.log.push(format!("correct {day}"));
-        self.restate(PROD, "src.events", Some(day));
+        self.restate(PROD, None, Some(day));
     }
 
-    fn restate(&mut self, environment: &str, table: &str, day: Option<String>) {
+    /// Restates a model, or else the source.
+    fn restate(&mut self, environment: &str, model: Option<u32>, day: Option<String>) {
+        let table = model.map_or("src.events".to_owned(), |model| format!("city.m{model}"));
         let is_alive = |found: &sqlweir_core::EnvironmentSummary| found.name == environment && !found.has_expired;
         if !self.world.open().environments().unwrap().iter().any(is_alive) {
             return;
@@ -227,7 +230,13 @@ impl Game {
             (options.environment, options.restate) = (Some(environment.to_owned()), vec![table.to_owned()]);
             (options.start, options.end) = (day.clone(), day);
             let workspace = game.world.open();
-            game.apply(&workspace, &workspace.plan(&options).unwrap_or_else(|error| panic!("{error}")));
+            let plan = workspace.plan(&options).unwrap_or_else(|error| panic!("{error}"));
+            game.apply(&workspace, &plan);
+            for number in game.planned[environment].stamped_after(model).filter(|_| plan.waits.is_empty()) {
+                let name = format!("{}.m{number}", schema(environment));
+                let old = game.world.rows(&format!("SELECT * FROM {name} WHERE tick < (SELECT n FROM src.clock)"));
+                assert!(old.is_empty(), "restating {table} did not reach {name}");
+            }
         });
     }
 
@@ -305,7 +314,7 @@ impl Game {
 
     fn check_rows(&self, environment: &str) {
         let (graph, published) = (&self.planned[environment], self.world.published());
-        let schema = if environment == PROD { "city".to_owned() } else { format!("city__{environment}") };
+        let schema = schema(environment);
         let mut own: BTreeSet<_> = published.iter().filter(|name| name.starts_with(&format!("{schema}."))).collect();
         for (number, _) in graph.stored() {
             // Where dev has no view, it has prod's rows.
@@ -318,6 +327,10 @@ impl Game {
         }
         assert!(own.is_empty(), "{environment} still has {own:?}");
     }
+}
+
+fn schema(environment: &str) -> String {
+    if environment == PROD { "city".to_owned() } else { format!("city__{environment}") }
 }
 
 fn without_ticks(rows: &BTreeSet<Row>) -> BTreeSet<Row> {
