@@ -85,7 +85,7 @@ impl<'a, 'b> Project<'a, 'b> {
     }
 
     /// Plans with other options and applies the plan.
-    pub fn plan_with(&mut self, choose: impl FnOnce(&mut PlanOptions)) -> Result<Vec<Batch>> {
+    pub(crate) fn plan_with(&mut self, choose: impl FnOnce(&mut PlanOptions)) -> Result<Vec<Batch>> {
         let mut options = PlanOptions::default();
         choose(&mut options);
         self.command(|workspace, observer| workspace.apply(&workspace.plan(&options)?, observer).map(drop))
@@ -98,7 +98,7 @@ impl<'a, 'b> Project<'a, 'b> {
     }
 
     /// Plans prod, and says whether there is nothing to do.
-    pub fn is_settled(&mut self) -> Result<bool> {
+    pub(crate) fn is_settled(&mut self) -> Result<bool> {
         Ok(self.open()?.plan(&PlanOptions::default())?.is_empty())
     }
 

@@ -1,4 +1,7 @@
 //! What the adapters of warehouses behind an HTTP API share: a client, backoff, cancellation and some SQL.
+//!
+//! It is a private part of the Snowflake and BigQuery adapters, not an interface for other crates.
+#![doc(hidden)]
 
 mod cancel;
 mod http;
