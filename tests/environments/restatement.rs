@@ -110,6 +110,23 @@ on_each_engine! {
         assert_eq!([project.board("city"), project.board("city__dev")], [["20", "40"], ["21", "31"]]);
     }
 
+    fn in_dev_it_reaches_what_other_environments_computed_from_a_shared_table(project) {
+        project.with_trips().plan(&[]);
+        raise_fares(project);
+        project.plan(&["first"]);
+        copy(project, "child", BY_DAY, "trips");
+        project.plan(&["second"]);
+        project.edit("trips", "fare + 1 AS fare", "fare + 2 AS fare");
+        let apart = project.plan(&["unrelated"]).tick;
+        project.edit("trips", "fare + 2 AS fare", "fare + 1 AS fare");
+        correct_fares(project);
+        restate_second_day(project, "first", "city.trips");
+        project.run(&["unrelated"]);
+        assert_eq!(column(project, "fare, tick", "city__unrelated.child"), [12, 22, 32].map(|fare| format!("{fare}|{apart}")));
+        project.plan(&[]);
+        assert_eq!(column(project, "fare", "city.child"), ["11", "26", "31"]);
+    }
+
     fn in_prod_it_reaches_old_versions_and_models_that_only_dev_has(project) {
         project.with_trips().plan(&[]);
         raise_fares(project);

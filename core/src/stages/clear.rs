@@ -1,6 +1,7 @@
 //! Which intervals have to be computed again when some of a table's history changes.
 
 use std::collections::{BTreeMap, HashMap};
+use std::hash::Hash;
 
 use serde::{Deserialize, Serialize};
 
@@ -75,23 +76,41 @@ pub(crate) fn cascade(layout: &Layout, changes: &BTreeMap<ObjectName, RangeSet>)
 /// What prod's clears mean for the tables that prod does not use: other versions of the same models, and models that
 /// only some other environment has. Without this their stale rows could be promoted later.
 pub(crate) fn elsewhere<'a>(clears: &Clears, others: impl Iterator<Item = &'a Table>) -> BTreeMap<Digest, Clear> {
-    let mut readers: HashMap<&ObjectName, Vec<&Table>> = HashMap::new();
+    spread(clears, others, |table| (table.sources.iter().chain([&table.model]).collect(), &table.model))
+}
+
+/// What clearing some tables means for those that were computed from them: another environment's, and versions that a
+/// revert would bring back.
+pub(crate) fn downstream<'a>(
+    clears: &BTreeMap<Digest, Clear>,
+    others: impl Iterator<Item = &'a Table>,
+) -> BTreeMap<Digest, Clear> {
+    spread(clears, others, |table| (table.fed_by.iter().collect(), &table.id))
+}
+
+/// Follows clears from table to table. `links` gives the keys whose changes reach a table, and the key of its own.
+fn spread<'a, K: Eq + Hash>(
+    clears: &BTreeMap<K, Clear>,
+    others: impl Iterator<Item = &'a Table>,
+    links: fn(&Table) -> (Vec<&K>, &K),
+) -> BTreeMap<Digest, Clear> {
+    let mut readers: HashMap<&K, Vec<&Table>> = HashMap::new();
     for table in others.filter(|table| !table.protected) {
-        for name in table.sources.iter().chain([&table.model]) {
-            readers.entry(name).or_default().push(table);
+        for key in links(table).0 {
+            readers.entry(key).or_default().push(table);
         }
     }
-    let mut changed: HashMap<&ObjectName, RangeSet> =
-        clears.iter().map(|(name, clear)| (name, clear.handed_on.clone())).collect();
+    let mut changed: HashMap<&K, RangeSet> = clears.iter().map(|(key, clear)| (key, clear.handed_on.clone())).collect();
     let (mut queue, mut found): (Vec<_>, _) = (clears.keys().collect(), BTreeMap::new());
-    while let Some(name) = queue.pop() {
-        for table in readers.get(name).into_iter().flatten() {
-            let incoming = table.sources.iter().chain([&table.model]).filter_map(|source| changed.get(source));
+    while let Some(key) = queue.pop() {
+        for table in readers.get(key).into_iter().flatten() {
+            let (inputs, own) = links(table);
+            let incoming = inputs.into_iter().filter_map(|input| changed.get(input));
             let clear = reach(table.history, table.unit, incoming.fold(RangeSet::default(), |all, one| all.union(one)));
-            let known = changed.entry(&table.model).or_default();
+            let known = changed.entry(own).or_default();
             if !clear.handed_on.minus(known).is_empty() {
                 *known = known.union(&clear.handed_on);
-                queue.push(&table.model);
+                queue.push(own);
             }
             found.insert(table.id, clear);
         }

@@ -120,6 +120,7 @@ pub(crate) enum Edit {
     Adopt {
         basis: Digest,
         protected: bool,
+        fed_by: BTreeSet<Digest>,
     },
     StartEarlier(Timestamp),
     /// The environment stops using it, which starts its TTL.
@@ -139,8 +140,9 @@ impl Edit {
                 table.built.columns.clone_from(&migration.columns);
                 table.built.unfilled.clone_from(&migration.unfilled);
             }
-            Self::Adopt { basis, protected } => {
+            Self::Adopt { basis, protected, fed_by } => {
                 table.add_basis(*basis);
+                table.fed_by.clone_from(fed_by);
                 (table.protected, table.used_at) = (*protected, now);
             }
             Self::StartEarlier(start) => table.start = Some(*start),

@@ -124,6 +124,7 @@ impl Preparer<'_, '_> {
             unit: model.schedule.unit,
             start: Some(node.snapshot.start),
             sources: sources.into_iter().collect(),
+            fed_by: self.parent_tables(node),
             revision: node.snapshot.revision,
             past_revisions: Vec::new(),
             holds: Vec::new(),
@@ -137,6 +138,11 @@ impl Preparer<'_, '_> {
                 ..Built::default()
             },
         }
+    }
+
+    fn parent_tables(&self, node: &Node) -> BTreeSet<Digest> {
+        let parents = self.layout.with_embedded(node).into_iter().flat_map(|reader| self.layout.parents(reader));
+        parents.filter_map(|parent| parent.placement.table()).collect()
     }
 
     /// Checks a forward-only change against prod's table, in dev too, and in prod has the switch make it.
@@ -159,11 +165,12 @@ impl Preparer<'_, '_> {
         let own = self.layout.nodes.iter().filter(|node| !node.is_borrowed(self.layout));
         let mut by_table: BTreeMap<_, _> =
             own.filter_map(|node| Some((node.placement.writable()?.id(), clears.get(node.name())?.clone()))).collect();
-        if !clears_elsewhere.is_empty() {
+        if !(clears_elsewhere.is_empty() && by_table.is_empty()) {
             let mut used: HashSet<_> = self.layout.nodes.iter().filter_map(|node| node.placement.table()).collect();
             used.extend(live.iter().filter(|_| !self.layout.is_prod()));
             let others = self.out.tables.values().filter(|table| table.exists() && !used.contains(&table.id));
-            by_table.extend(clear::elsewhere(clears_elsewhere, others));
+            let reached = [clear::elsewhere(clears_elsewhere, others.clone()), clear::downstream(&by_table, others)];
+            reached.into_iter().flatten().for_each(|(id, clear)| by_table.entry(id).or_default().merge(&clear));
         }
         for (id, Clear { ranges, start_over, .. }) in by_table {
             let holds_any = |table: &&Table| {
@@ -188,9 +195,17 @@ impl Preparer<'_, '_> {
         let Some(table) = id.and_then(|id| self.out.tables.get(&id.id())) else { return };
         let (new, protected, is_planned) =
             (&node.snapshot, node.model.policy.disable_restatement, self.intent.header.is_some());
-        let is_news = table.preview.is_none() && (!table.has_basis(new.basis) || table.protected != protected);
+        let is_news = || {
+            !table.has_basis(new.basis)
+                || table.protected != protected
+                || !table.fed_by.is_superset(&self.parent_tables(node))
+        };
+        let adopt = || {
+            let earlier = table.fed_by.iter().copied().filter(|id| self.out.tables.contains_key(id));
+            Edit::Adopt { basis: new.basis, protected, fed_by: earlier.chain(self.parent_tables(node)).collect() }
+        };
         let edits = [
-            (is_planned && is_news).then_some(Edit::Adopt { basis: new.basis, protected }),
+            (is_planned && table.preview.is_none() && is_news()).then(adopt),
             self.intent.starts_earlier.contains(node.name()).then_some(Edit::StartEarlier(new.start)),
             self.intent.auto_restated.contains(node.name()).then_some(Edit::AutoRestated),
         ];

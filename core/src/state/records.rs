@@ -83,6 +83,9 @@ pub(crate) struct Table {
     pub(crate) start: Option<Timestamp>,
     /// The tables that its model reads, through embedded models too. Restatements cascade along these.
     pub(crate) sources: Vec<ObjectName>,
+    /// The parents' tables that its rows may have come from. A restatement in dev cascades along these.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) fed_by: BTreeSet<Digest>,
     pub(crate) revision: Digest,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) past_revisions: Vec<Digest>,
