@@ -1,6 +1,7 @@
 //! The DuckDB adapter: an embedded database, shared by every session of the process.
 
 mod catalog;
+mod checkpoints;
 mod error;
 mod indexes;
 mod instance;
@@ -12,8 +13,11 @@ mod session;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use sqlweir_core::Result;
-use sqlweir_core::adapter::{Access, Adapter, Capabilities, Connection, Dialect, Driver, IdentifierCase, Settings};
+use sqlweir_core::adapter::{
+    Access, Adapter, Capabilities, Connection, Dialect, Driver, IdentifierCase, Operation, Settings, standard,
+};
 
+use crate::checkpoints::Checkpoints;
 use crate::instance::Lease;
 use crate::options::Options;
 use crate::session::Session;
@@ -108,7 +112,12 @@ impl Driver for DuckDb {
 
     fn open(&self, settings: &Settings) -> Result<Arc<dyn Adapter>> {
         let options = Arc::new(Options::read(settings)?);
-        Ok(Arc::new(Warehouse { options, capabilities: self.capabilities(), lease: Arc::default() }))
+        Ok(Arc::new(Warehouse {
+            options,
+            capabilities: self.capabilities(),
+            lease: Arc::default(),
+            checkpoints: Arc::default(),
+        }))
     }
 }
 
@@ -118,6 +127,7 @@ struct Warehouse {
     options: Arc<Options>,
     capabilities: Capabilities,
     lease: Arc<Mutex<Option<Lease>>>,
+    checkpoints: Arc<Checkpoints>,
 }
 
 impl Adapter for Warehouse {
@@ -131,6 +141,21 @@ impl Adapter for Warehouse {
 
     fn default_catalog(&self) -> Option<&str> {
         Some(self.options.default_catalog())
+    }
+
+    fn statements(&self, operation: &Operation) -> Result<Vec<String>> {
+        match operation {
+            // To update one compressed value, DuckDB unpacks the 2,048 around it.
+            Operation::CreateTable { name, columns, storage } if storage.updated_by_row => {
+                let mut columns = columns.clone();
+                columns.iter_mut().for_each(|column| column.data_type += " USING COMPRESSION uncompressed");
+                standard::statements(
+                    self,
+                    &Operation::CreateTable { name: name.clone(), columns, storage: storage.clone() },
+                )
+            }
+            _ => standard::statements(self, operation),
+        }
     }
 
     fn connect(&self, access: Access) -> Result<Box<dyn Connection>> {

@@ -127,6 +127,7 @@ impl Connection for Session {
     }
 
     fn begin(&mut self, _purpose: Purpose) -> Result<()> {
+        self.warehouse.checkpoints.before_transaction(&self.client);
         self.execute("BEGIN")?;
         self.transaction = Transaction::Open;
         Ok(())

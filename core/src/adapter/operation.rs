@@ -103,6 +103,9 @@ pub struct Storage {
     /// values as SQL.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub properties: Vec<(String, String)>,
+    /// A hint, which may be ignored, that the table's rows are often updated one at a time.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub updated_by_row: bool,
 }
 
 /// A view to create.

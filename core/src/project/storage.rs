@@ -46,7 +46,7 @@ pub(super) fn read(model: &mut Model, properties: &Properties<'_>, options: &Pro
         }
         _ => None,
     };
-    model.storage = Storage { partitioned_by, clustered_by, time_column, properties: physical };
+    model.storage = Storage { partitioned_by, clustered_by, time_column, properties: physical, updated_by_row: false };
     model.virtual_properties = merged(properties, &["virtual_properties"], scope);
     model.session_properties = merged(properties, &["session_properties"], scope);
 }

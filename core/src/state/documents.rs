@@ -121,7 +121,9 @@ impl Documents<'_> {
         let (text, integer) = (&dialect.types.text, &dialect.types.integer);
         let types = [text, &format!("{integer} NOT NULL"), integer, integer, text];
         let columns = COLUMNS.iter().zip(types).map(|(name, kind)| Column::new(dialect.fold_unquoted(name), kind));
-        Operation::CreateTable { name: self.table(collection), columns: columns.collect(), storage: Storage::default() }
+        let updated_by_row = matches!(collection, Collection::Tables | Collection::Commits);
+        let storage = Storage { updated_by_row, ..Storage::default() };
+        Operation::CreateTable { name: self.table(collection), columns: columns.collect(), storage }
     }
 
     /// A filter for documents with one of these names, of which there is at least one.

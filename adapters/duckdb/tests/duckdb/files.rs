@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use serde_json::json;
-use sqlweir_core::adapter::{Access, Column, ObjectKind, Operation, Schema, Storage, View};
+use sqlweir_core::adapter::{Access, Column, ObjectKind, Operation, Purpose, Schema, Storage, View};
 use sqlweir_core::{ErrorKind, ObjectName, SchemaName};
 use tempfile::tempdir;
 
@@ -164,4 +164,27 @@ fn the_database_opens_without_access_to_other_files() {
     let mut session = connect(project.path(), keys).unwrap();
     session.execute("CREATE TABLE t AS SELECT 1; CHECKPOINT").unwrap();
     assert!(session.query("FROM 'rows.csv'").unwrap_err().message().contains("disabled"));
+}
+
+#[test]
+fn many_transactions_bring_a_checkpoint_which_gives_way_to_an_open_one() {
+    let project = tempdir().unwrap();
+    let adapter = open(project.path(), json!({"database": "many.duckdb"})).unwrap();
+    let [mut busy, mut slow] = [(); 2].map(|()| adapter.connect(Access::Write).unwrap());
+    busy.execute("CREATE TABLE counted AS SELECT 0 AS n; CREATE TABLE held AS SELECT 0 AS n").unwrap();
+    // Whether the log was emptied along the way.
+    let mut count_to = |last: usize| {
+        let log = || fs::metadata(project.path().join("many.duckdb.wal")).map_or(0, |found| found.len());
+        let sizes = (0..last).map(|_| {
+            busy.apply_atomically(&[Operation::Sql("UPDATE counted SET n = n + 1".into())]).unwrap();
+            log()
+        });
+        !Vec::from_iter(sizes).is_sorted()
+    };
+    slow.begin(Purpose::Write).unwrap();
+    slow.execute("UPDATE held SET n = 7").unwrap();
+    assert!(!count_to(500));
+    slow.commit().unwrap();
+    assert!(count_to(500));
+    assert_eq!(cells(slow.as_mut(), "SELECT * FROM counted, held"), ["1000", "7"]);
 }

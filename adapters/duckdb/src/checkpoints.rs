@@ -1,0 +1,32 @@
+//! Bounds the memory of a command that writes many tables.
+//!
+//! DuckDB holds about 256 KB for each column that has been appended to, until the next checkpoint. It starts one by
+//! itself only when no other session is writing, which seldom happens while several models are being computed.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+/// A checkpoint writes the whole catalog, so they must be rare.
+const TRANSACTIONS_BETWEEN: u32 = 500;
+
+/// How long the open transactions get to end. A longer one is not worth idle sessions, and may be waiting for this one.
+const PATIENCE: Duration = Duration::from_millis(100);
+
+/// Counts the transactions of all of an adapter's sessions.
+#[derive(Default)]
+pub(crate) struct Checkpoints(Mutex<u32>);
+
+impl Checkpoints {
+    /// Makes a checkpoint if one is due, and holds up the other sessions' new transactions meanwhile.
+    pub(crate) fn before_transaction(&self, client: &duckdb::Connection) {
+        let mut count = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        *count = (*count + 1) % TRANSACTIONS_BETWEEN;
+        if *count == 0 {
+            let deadline = Instant::now() + PATIENCE;
+            // Without it nothing is lost but memory. A failure that harms the database fails the transaction too.
+            while client.execute_batch("CHECKPOINT").is_err() && Instant::now() < deadline {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
+    }
+}
