@@ -10,12 +10,10 @@ const MARKER: &str =
 
 fn row(argument: &Arg) -> String {
     let values = argument.get_value_names().into_iter().flatten().filter(|_| argument.get_action().takes_values());
-    let flags = argument
-        .get_short()
-        .map(|short| format!("-{short},"))
-        .into_iter()
-        .chain(argument.get_long().map(|long| format!("--{long}")));
-    let name = flags.chain(values.map(ToString::to_string)).collect::<Vec<_>>().join(" ");
+    let flags =
+        [argument.get_short().map(|short| format!("-{short}")), argument.get_long().map(|long| format!("--{long}"))];
+    let flags = flags.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    let name = values.fold(flags, |name, value| format!("{name} {value}"));
     let mut help = argument.get_help().map(ToString::to_string).unwrap_or_default();
     let choices: Vec<_> =
         argument.get_possible_values().iter().map(|value| format!("`{}`", value.get_name())).collect();
@@ -24,7 +22,7 @@ fn row(argument: &Arg) -> String {
         help.extend(argument.get_default_values().iter().map(|value| format!(" [default: {}]", value.display())));
     }
     help.extend(argument.get_env().map(|variable| format!(" [variable: `{}`]", variable.display())));
-    format!("| `{name}` | {} |\n", help.trim().replace('|', "\\|"))
+    format!("| `{}` | {} |\n", name.trim(), help.trim().replace('|', "\\|"))
 }
 
 fn table<'a>(arguments: impl Iterator<Item = &'a Arg>) -> String {
