@@ -9,6 +9,15 @@ WITH columns AS (
     SELECT 'pg_class'::regclass::oid, indexrelid, pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid = c.oid AND c.relkind = 'm'
     UNION ALL
     SELECT tableoid, oid, pg_get_statisticsobjdef(oid) FROM pg_statistic_ext WHERE stxrelid = c.oid AND c.relkind = 'm'
+), policies (definition) AS (
+    SELECT format(
+        'CREATE POLICY %I ON %s AS %s FOR %s TO %s%s%s;',
+        polname, c.oid::regclass, CASE WHEN polpermissive THEN 'PERMISSIVE' ELSE 'RESTRICTIVE' END,
+        CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE' WHEN 'd' THEN 'DELETE' ELSE 'ALL' END,
+        (SELECT string_agg(coalesce(nullif(member, 0)::regrole::text, 'PUBLIC'), ', ') FROM unnest(polroles) member),
+        ' USING (' || pg_get_expr(polqual, polrelid) || ')', ' WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')'
+    )
+    FROM pg_policy WHERE polrelid = c.oid
 ), grants (attname, acl) AS (
     SELECT NULL::name, c.relacl UNION ALL SELECT attname, attacl FROM columns WHERE attacl IS NOT NULL
 ), belongings (rank, is_access, is_per_column, statement) AS (
@@ -20,6 +29,16 @@ WITH columns AS (
     SELECT 1, false, true,
         format('ALTER VIEW %s ALTER %I SET DEFAULT %s', c.oid::regclass, attname, pg_get_expr(adbin, adrelid))
     FROM pg_attrdef JOIN columns ON attnum = adnum WHERE adrelid = c.oid AND c.relkind = 'v'
+    UNION ALL
+    -- A successor that has row security already got it from its model's statements, which know best.
+    SELECT 1, false, false, format('DO %L', format(
+        'BEGIN IF NOT (SELECT relrowsecurity FROM pg_catalog.pg_class WHERE oid = %L::regclass) THEN
+            ALTER TABLE %s ENABLE ROW LEVEL SECURITY%s; %s
+        END IF; END',
+        c.oid::regclass, c.oid::regclass, CASE WHEN c.relforcerowsecurity THEN ', FORCE ROW LEVEL SECURITY' END,
+        (SELECT string_agg(definition, ' ') FROM policies)
+    ))
+    WHERE c.relrowsecurity
     UNION ALL
     SELECT 2, false, d.objsubid > 0,
         format('COMMENT ON %s %s IS %L', CASE WHEN d.objsubid > 0 THEN 'COLUMN' ELSE o.type END, o.identity, description)
@@ -40,13 +59,13 @@ WITH columns AS (
     SELECT 5, true, false, format('REVOKE ALL ON %s FROM %s', c.oid::regclass, c.relowner::regrole)
     WHERE c.relacl IS NOT NULL
     UNION ALL
-    -- The successor of a table with row security has no policies, so the table's grants would show every row.
-    SELECT 6, true, attname IS NOT NULL, format(
+    -- A view cannot take over a table's policies, and with that table's grants it would show every row.
+    SELECT 6, grantee = c.relowner OR NOT c.relrowsecurity, attname IS NOT NULL, format(
         'GRANT %s ON %s TO %s%s',
         string_agg(privilege_type || coalesce(' (' || quote_ident(attname) || ')', ''), ', '), c.oid::regclass,
         coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'), CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END
     )
-    FROM grants, aclexplode(acl) WHERE grantee = c.relowner OR NOT c.relrowsecurity
+    FROM grants, aclexplode(acl)
     GROUP BY attname, grantee, is_grantable
 )
 SELECT coalesce(json_agg(belongings ORDER BY rank), '[]') FROM belongings

@@ -23,6 +23,9 @@ pub(super) fn convert(error: &postgres::Error) -> Error {
         _ if converted.kind() == ErrorKind::Refused => {
             converted.with_hint("change or drop what depends on it, then try again")
         }
+        None if *report.code() == SqlState::ACTIVE_SQL_TRANSACTION => {
+            converted.with_hint("a model's statements share its batch's transaction; move this one to `after_all`")
+        }
         Some(hint) => converted.with_hint(hint),
         None if converted.kind() == ErrorKind::Connection => converted.context("the connection was lost"),
         None => converted,

@@ -151,6 +151,35 @@ fn grants_do_not_outlive_the_row_security_that_limited_them() {
 }
 
 #[test]
+fn a_table_passes_its_row_security_to_the_table_that_replaces_it() {
+    let Some(mut db) = Scratch::new("CREATE TABLE @.t (id int); GRANT SELECT ON @.t TO PUBLIC") else { return };
+    db.run(
+        "ALTER TABLE @.t ENABLE ROW LEVEL SECURITY; CREATE POLICY \"It's odd\" ON @.t FOR SELECT USING (id % 2 = 1);
+        CREATE POLICY low ON @.t AS RESTRICTIVE TO pg_monitor USING (id < 4); GRANT USAGE ON SCHEMA @ TO PUBLIC",
+    );
+    let replace = |db: &mut Scratch, setup: &str| {
+        db.run(setup);
+        db.switch(&[
+            Scratch::drop(db, "t", ObjectKind::Table),
+            Operation::RenameTable { name: db.name("new"), to: "t".into() },
+        ])
+    };
+    let visible = |db: &mut Scratch| {
+        db.run("SET ROLE pg_monitor");
+        let ids = db.show("SELECT string_agg(id::text, ' ' ORDER BY id) FROM @.t");
+        db.run("RESET ROLE");
+        ids
+    };
+    replace(&mut db, "CREATE TABLE @.new AS SELECT generate_series(1, 6) AS id").unwrap();
+    assert_eq!(visible(&mut db), "1 3");
+    fails(replace(&mut db, "CREATE TABLE @.new AS SELECT 1 AS other"), ErrorKind::Refused, "would not survive");
+    let own = "ALTER TABLE @.new RENAME other TO id; INSERT INTO @.new VALUES (6);
+        ALTER TABLE @.new ENABLE ROW LEVEL SECURITY; CREATE POLICY high ON @.new USING (id > 4)";
+    replace(&mut db, own).unwrap();
+    assert_eq!(visible(&mut db), "6");
+}
+
+#[test]
 fn a_list_may_drop_objects_in_any_order() {
     let Some(mut db) = Scratch::new(CHAIN) else { return };
     let views = ["top", "v", "Their's"].map(|name| db.drop(name, ObjectKind::View));
