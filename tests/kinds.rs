@@ -33,6 +33,18 @@ fn history(project: &Project, model: &str, [from, to]: [&str; 2]) -> String {
 const VALID: [&str; 2] = ["valid_from", "valid_to"];
 
 on_each_engine! {
+    fn a_time_column_of_text_keeps_every_row_whatever_its_format(project) {
+        let by_text = |format: &str| format!("kind INCREMENTAL_BY_TIME_RANGE (time_column (at_text, '{format}'), lookback 1), start '2024-02-28'");
+        let query = |values: &str| format!("SELECT CAST(v AS TEXT) AS at_text FROM (VALUES {values}) AS rows (v)");
+        project.model("timed", &by_text("%Y-%m-%d"), &query("('2024-03-03 05:00'), ('2024-03-04 23:00'), ('2024-03-05 00:00')"));
+        project.model("day_first", &by_text("%d/%m/%Y"), &query("('29/02/2024'), ('04/03/2024'), ('03/04/2024')"));
+        project.plan(&[]);
+        project.wait_days(1);
+        project.run(&[]);
+        assert_eq!(project.rows("SELECT * FROM city.timed ORDER BY 1"), ["2024-03-03 05:00", "2024-03-04 23:00"]);
+        assert_eq!(project.rows("SELECT * FROM city.day_first ORDER BY 1"), ["04/03/2024", "29/02/2024"]);
+    }
+
     fn keyed_and_partitioned_models_replace_only_what_their_query_returns(project) {
         let keyed = |options: &str| format!("kind INCREMENTAL_BY_UNIQUE_KEY (unique_key {options})");
         project.model("by_id", &keyed("id"), CABS);

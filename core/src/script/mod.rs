@@ -3,6 +3,7 @@
 mod scd2;
 mod time_filter;
 
+pub(crate) use time_filter::coarse_time_column;
 use time_filter::time_filter;
 
 use crate::adapter::{Column, Dialect, Merge, ObjectKind, Operation, Storage};
