@@ -101,6 +101,7 @@ fn dialect() -> Dialect {
     dialect.types.text = "STRING".into();
     dialect.types.integer = "INT64".into();
     dialect.types.wide_integer = "BIGNUMERIC".into();
+    dialect.types.bare_decimal = Some((38, 9));
     dialect.types.double = "FLOAT64".into();
     dialect.types.boolean = "BOOL".into();
     dialect.types.timestamp = "DATETIME".into();

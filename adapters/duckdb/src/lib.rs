@@ -66,6 +66,7 @@ static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
     // As `describe` spells them.
     dialect.types.text = "VARCHAR".into();
     dialect.types.double = "DOUBLE".into();
+    dialect.types.bare_decimal = Some((18, 3));
     dialect.templates.regexp_search = "REGEXP_MATCHES({text}, {pattern})".into();
     dialect.templates.record = "STRUCT_PACK({fields})".into();
     dialect.templates.field = "{name} := {value}".into();

@@ -71,6 +71,7 @@ impl Driver for Redshift {
         dialect.mends.star_exclude = true;
         dialect.templates = templates();
         dialect.types.text = TEXT.into();
+        dialect.types.bare_decimal = Some((18, 0));
         dialect.type_aliases.extend(TYPE_ALIASES.iter().map(|&(alias, name)| (alias.into(), name.into())));
         Ok(Arc::new(RedshiftAdapter { database: settings.require("database")?, endpoint, capabilities, dialect }))
     }

@@ -104,6 +104,7 @@ fn dialect() -> Dialect {
     dialect.types.text = "VARCHAR".into();
     dialect.types.integer = "NUMBER(38,0)".into();
     dialect.types.wide_integer = "NUMBER(38,0)".into();
+    dialect.types.bare_decimal = Some((38, 0));
     dialect.types.double = "FLOAT".into();
     dialect.types.timestamp = "TIMESTAMP_NTZ".into();
     dialect.types.timestamp_tz = "TIMESTAMP_TZ".into();

@@ -152,6 +152,8 @@ pub struct TypeNames {
     pub timestamp: String,
     /// An instant.
     pub timestamp_tz: String,
+    /// The precision and scale of a `DECIMAL` that gives none, or `None` if it keeps every digit.
+    pub bare_decimal: Option<(usize, usize)>,
 }
 
 impl Default for TypeNames {
@@ -165,6 +167,7 @@ impl Default for TypeNames {
             date: "DATE".into(),
             timestamp: "TIMESTAMP".into(),
             timestamp_tz: "TIMESTAMP WITH TIME ZONE".into(),
+            bare_decimal: None,
         }
     }
 }

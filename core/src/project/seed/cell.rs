@@ -203,7 +203,9 @@ impl<'a> Reader<'a> {
             }
             Type::Decimal(Some((precision, scale))) => {
                 self.remark = (fraction.len() > scale).then_some(Remark::Rounded);
-                number.whole.len() <= precision.saturating_sub(scale)
+                let carries = fraction.as_bytes().get(scale).is_some_and(|digit| *digit >= b'5')
+                    && number.whole.bytes().chain(fraction.bytes().take(scale)).all(|digit| digit == b'9');
+                number.whole.len() + usize::from(carries) <= precision.saturating_sub(scale)
             }
             Type::Float => number.whole.len() < 309 || self.plain.parse().is_ok_and(f64::is_finite),
             _ => true,

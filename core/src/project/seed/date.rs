@@ -40,7 +40,9 @@ pub(super) fn moment(text: &str, order: &mut Option<Order>, format: Option<&str>
     if let Some(parsed) = format.and_then(|format| jiff::fmt::strtime::parse(format, text).ok())
         && let Ok(local) = parsed.to_datetime()
     {
-        return Ok(Moment { local, offset: parsed.offset() });
+        // `%Y` takes `24` for the year 24.
+        let is_short = local.year() < 100 && !text.contains(&format!("{:04}", local.year()));
+        return if is_short { Err(Fault::ShortYear) } else { Ok(Moment { local, offset: parsed.offset() }) };
     }
     let (day, clock) = match text.find(':') {
         Some(colon) => text.split_at(text[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len()),

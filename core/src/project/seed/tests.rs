@@ -347,3 +347,17 @@ proptest! {
         prop_assert_eq!(load(format!("p{delimiter}q\n{body}"), "p TEXT; q TEXT").unwrap().rows, expected);
     }
 }
+
+#[test]
+fn a_cell_that_would_be_stored_as_another_value_is_named() {
+    let fault = |data_type, cell, settings| cells(data_type, cell, settings).unwrap_err().to_string();
+    assert!(fault("DATE", "1/2/24", json!({"date_format": "%d/%m/%Y"})).contains("no year of four digits"));
+    assert!(fault("DECIMAL(4,2)", "99.995", json!({})).contains("does not fit"));
+    assert_eq!(cells("DECIMAL(4,2)", "99.994|98.999", json!({})).unwrap(), "99.994|98.999");
+
+    let mut dialect = Dialect::default();
+    let warnings = |dialect: &Dialect| load_in(dialect, b"x\n1.23456\n", "x DECIMAL", json!({})).unwrap().warnings();
+    assert_eq!(warnings(&dialect), "");
+    dialect.types.bare_decimal = Some((18, 3));
+    assert!(warnings(&dialect).contains("is rounded"));
+}
