@@ -25,6 +25,17 @@ on_each_engine! {
         assert_eq!(project.rows("SELECT fare FROM city.trips ORDER BY id"), ["11", "21", "31"]);
     }
 
+    fn a_forward_only_view_is_audited_before_it_is_switched(project) {
+        project.with_trips().edit("board", "kind VIEW", "kind VIEW, audits (not_null(columns := (total)))");
+        project.plan(&[]);
+        project.edit("board", "zone, total", "zone, NULLIF(total, 20) AS total");
+        project.plan_fails(&["--forward-only"]).says(&["the audit `not_null` failed on 1 row"]);
+        assert_eq!(project.board("city"), ["20", "40"]);
+        project.edit("board", "NULLIF(total, 20)", "total + 1");
+        project.plan(&["--forward-only"]);
+        assert_eq!(project.board("city"), ["21", "41"]);
+    }
+
     fn a_seed_is_audited_even_when_the_backfill_is_skipped(project) {
         project.write("seeds/zones.csv", "id\n1\n1\n");
         project.model("zones", "kind SEED (path '../seeds/zones.csv'), audits (unique_values(columns := id))", "");
@@ -131,4 +142,19 @@ fn a_full_disk_is_a_clear_error_and_a_safe_rerun() {
         [project.board("city"), project.rows("SELECT COUNT(*) FROM city.large")].concat(),
         ["20", "30", "400000"]
     );
+}
+
+#[test]
+fn a_role_that_was_given_its_schemas_needs_no_right_to_create_one() {
+    let Some(mut project) = Project::postgres() else { return };
+    // This role is on every server, and has no rights in the database.
+    let schemas =
+        ["sqlweir", "sqlweir__city", "city"].map(|name| format!("CREATE SCHEMA {name} AUTHORIZATION pg_monitor"));
+    project.execute(&schemas.each_ref().map(String::as_str));
+    let mut connection = project.warehouse.connection();
+    connection["role"] = "pg_monitor".into();
+    project.write("config.yaml", format!("gateways: {{test: {{connection: {connection}}}}}"));
+    project.model("one", "kind FULL", "SELECT 1 AS id");
+    project.plan(&[]);
+    assert_eq!(project.rows("SELECT id FROM city.one"), ["1"]);
 }

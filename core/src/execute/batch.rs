@@ -8,7 +8,7 @@ use super::phase::Job;
 use super::{Ledger, audit, read, switch};
 use crate::adapter::{Column, ObjectKind, Operation, Purpose, Storage};
 use crate::macros::Stage;
-use crate::project::model::{Kind, Seed};
+use crate::project::model::{Kind, Model, Seed};
 use crate::project::seed;
 use crate::script::{self, Staging};
 use crate::sessions::lock;
@@ -32,7 +32,7 @@ impl Job<'_> {
         let mut batches = task.batches(node).peekable();
         while batches.peek().is_some() {
             let (mut began, group) = (Instant::now(), Vec::from_iter(batches.by_ref().take(together)));
-            self.batches(&mut table, &group)?;
+            self.batches(&mut table, &group).map_err(|error| explain_group(error, &node.model, group.len()))?;
             for range in group {
                 match node.model.kind {
                     Kind::Seed(_) => self.report(Action::Load, None, began),
@@ -365,5 +365,17 @@ impl Job<'_> {
             self.audit_rows(table, range, &candidate)?;
         }
         Ok(script.write)
+    }
+}
+
+/// Statements that work batch by batch can fail when the batches share a transaction.
+fn explain_group(error: Error, model: &Model, batches: usize) -> Error {
+    let has_statements = !(model.statements.pre.is_empty() && model.statements.post.is_empty());
+    match batches > 1 && has_statements && error.kind() == ErrorKind::Warehouse && error.hint().is_none() {
+        true => error.with_hint(
+            "a rebuild runs all of its batches in one transaction; if the model's statements cannot be repeated there, \
+             change them (as with `DROP TABLE IF EXISTS`) and plan",
+        ),
+        false => error,
     }
 }

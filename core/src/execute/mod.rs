@@ -251,13 +251,15 @@ impl Execution<'_> {
     }
 
     /// Returns what failed after the switch had taken effect, which holds up no other work.
-    fn commit_switch(&self, switch: Switch) -> Result<Option<crate::Error>> {
+    fn commit_switch(&self, mut switch: Switch) -> Result<Option<crate::Error>> {
         if switch.is_empty() {
             return Ok(None);
         }
         let environment = &self.stages.layout.environment;
         switch.warnings.iter().for_each(|warning| self.observer.notify(&Event::Warning(warning.clone())));
-        let switch::Switched { update, blemish } = switch::commit(self.engine, self.lease, environment, switch)?;
+        let suspects = std::mem::take(&mut switch.with_statements);
+        let switch::Switched { update, blemish } = switch::commit(self.engine, self.lease, environment, switch)
+            .map_err(|error| switch::blame_statements(error, &suspects))?;
         if update.environment.is_some() {
             self.observer.notify(&Event::Switched { environment: environment.clone() });
         }

@@ -10,7 +10,7 @@ use crate::engine::Engine;
 use crate::stages::catalog::Catalog;
 use crate::stages::switch::Switch;
 use crate::state::{Claim, Collection, Document, Lease, Locks, PendingSwitch, State, Update, ensure};
-use crate::{Error, Event, ObjectName, Observer, Result, columns, graph, sql};
+use crate::{Error, ErrorKind, Event, Location, ObjectName, Observer, Result, columns, graph, sql};
 
 /// How long a switch keeps giving way to readers before it gives up.
 pub(super) fn patience(engine: &Engine) -> Duration {
@@ -54,6 +54,20 @@ pub(super) fn commit(engine: &Engine, lease: &Lease, environment: &str, switch: 
 
 fn unswitched(error: Error, environment: &str) -> Error {
     if error.is_fatal() { error } else { error.context(format!("{environment} was left as it was")) }
+}
+
+/// The warehouse does not say which statement of a switch it refused, and the models' own are the likeliest.
+pub(super) fn blame_statements(error: Error, suspects: &[Location]) -> Error {
+    if error.kind() != ErrorKind::Warehouse || suspects.is_empty() {
+        return error;
+    }
+    let places: Vec<_> = suspects.iter().take(5).map(ToString::to_string).collect();
+    let more = if suspects.len() > places.len() { ", and in other models" } else { "" };
+    let earlier = error.hint().map(|hint| format!("\n{hint}")).unwrap_or_default();
+    error.with_hint(format!(
+        "the switch includes the ON_VIRTUAL_UPDATE statements at {}{more}{earlier}",
+        places.join(", ")
+    ))
 }
 
 fn incomplete(error: Error, environment: &str) -> Error {

@@ -1,4 +1,4 @@
-//! Fits audits that read other models into the order of a phase.
+//! When audits can run: after the other models that they read, and before or after the switch.
 
 use std::collections::HashSet;
 
@@ -27,6 +27,17 @@ pub(super) fn order(layout: &Layout) -> Order {
         }
     }
     Order { after, late_audits }
+}
+
+/// For each node, whether it is a view with a forward-only change whose rows can be known before the switch. Those
+/// of a view over a table with such a change cannot: the table is filled afterwards.
+pub(super) fn redefined_views(layout: &Layout) -> Vec<bool> {
+    let mut awaits_rows: Vec<bool> = Vec::with_capacity(layout.nodes.len());
+    for node in &layout.nodes {
+        let through_parents = || node.parents.iter().any(|&parent| awaits_rows[parent]);
+        awaits_rows.push(if node.is_transparent() { through_parents() } else { node.is_forward_only() });
+    }
+    layout.nodes.iter().zip(awaits_rows).map(|(node, awaits)| node.is_forward_only() && !awaits).collect()
 }
 
 fn comes_after(order: &[Vec<usize>], nodes: &[usize], earlier: usize) -> bool {

@@ -28,6 +28,7 @@ pub(super) struct Scheduler<'a> {
     target: Target<'a>,
     calendar: Calendar<'a>,
     order: Order,
+    redefined_views: Vec<bool>,
 }
 
 impl<'a> Scheduler<'a> {
@@ -40,7 +41,17 @@ impl<'a> Scheduler<'a> {
         target: Target<'a>,
         calendar: Calendar<'a>,
     ) -> Self {
-        Self { intent, state, layout, tables, copies, target, calendar, order: audits::order(layout) }
+        Self {
+            intent,
+            state,
+            layout,
+            tables,
+            copies,
+            target,
+            calendar,
+            order: audits::order(layout),
+            redefined_views: audits::redefined_views(layout),
+        }
     }
 
     pub(super) fn before_switch(&mut self) -> Result<Phase> {
@@ -160,6 +171,8 @@ impl<'a> Scheduler<'a> {
             // A forward-only change is not held to the rows that were written before it.
             is_changed && had_rows && task.whole.is_none() && !node.is_forward_only()
         };
+        // A view shows its new query over all rows from the switch on, so that query is audited first.
+        let is_redefined = is_changed && task.whole.is_none() && self.redefined_views[index];
         let computes = task.batch_count(node) > 0;
         let audits = node.model.audits.iter().enumerate();
         let is_own = |name| name == node.name();
@@ -167,7 +180,8 @@ impl<'a> Scheduler<'a> {
             audits.filter(|(_, audit)| limits.fill == Backfill::Compute || audit.reads.iter().all(is_own))
         {
             let digest = || fingerprint::of_audit(audit, self.target.naming.names.dialect);
-            let is_unseen = recheck && self.table(node).is_none_or(|table| !table.built.audited.contains(&digest()));
+            let is_unseen = is_redefined
+                || (recheck && self.table(node).is_none_or(|table| !table.built.audited.contains(&digest())));
             if self.order.late_audits[index].contains(&position) {
                 task.late_audits.extend((computes || is_unseen).then_some(position));
             } else {

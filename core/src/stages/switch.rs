@@ -20,6 +20,8 @@ pub(crate) struct Switch {
     pub(crate) operations: Vec<Operation>,
     /// Comments, grants and the models' own statements.
     pub(crate) finishing: Vec<Operation>,
+    /// Where each model's own statements start.
+    pub(crate) with_statements: Vec<crate::Location>,
     pub(crate) update: Update,
     pub(crate) warnings: Vec<Error>,
 }
@@ -154,7 +156,9 @@ impl Builder<'_> {
             if table.exists() && !matches!(table.history, History::Whole | History::Fixed) {
                 let name = target.naming.physical(&table.model, table.id);
                 let copy = Operation::CloneTable { name: name.clone(), source: table.name.clone() };
-                self.switch.operations.extend([Operation::CreateSchema(name.schema().clone()), copy]);
+                let is_absent = self.scene.catalog.is_none_or(|catalog| !catalog.has_schema(name.schema()));
+                let schema = is_absent.then(|| Operation::CreateSchema(name.schema().clone()));
+                self.switch.operations.extend(schema.into_iter().chain([copy]));
                 self.change(table.id, |table| {
                     table.revise(Hasher::new("retired").digest(table.revision).finish());
                     (table.name, table.used_at) = (name, intent.limits.now);
@@ -274,6 +278,9 @@ impl Builder<'_> {
                 )));
                 let statements = self.on_virtual_update(node, name)?;
                 self.switch.finishing.extend(statements);
+                self.switch
+                    .with_statements
+                    .extend(node.model.statements.on_virtual_update.first().map(|first| first.start()));
             }
             if is_created && new.is_view() {
                 let bare = Publication { grants: BTreeSet::new(), ..new.clone() };

@@ -284,7 +284,9 @@ pub(crate) fn ensure(
         if missing.is_empty() {
             return Ok(());
         }
-        let mut operations = vec![Operation::CreateSchema(documents.schema.clone())];
+        // A role that was given the schema may lack the right to ask for one, even with `IF NOT EXISTS`.
+        let is_absent = connection.schemas(std::slice::from_ref(&documents.schema))?.is_empty();
+        let mut operations = Vec::from_iter(is_absent.then(|| Operation::CreateSchema(documents.schema.clone())));
         operations.extend(missing.into_iter().map(|collection| documents.create(collection)));
         outcome = define(connection, &operations);
         if outcome.as_ref().err().is_none_or(Error::is_fatal) {
