@@ -12,6 +12,7 @@ const BUILT_IN: &[[&str; 3]] = &[
     ["unique_values", "columns := (id, word)", "columns := (id, one)"],
     ["unique_combination_of_columns", "columns := (id, one)", "columns := (one, verb)"],
     ["accepted_values", "column := gap, is_in := (1, 5)", "column := id, is_in := (1, 2)"],
+    ["accepted_values", "column := gap, is_in := (1, 5, NULL)", "column := id, is_in := (1, 2, NULL)"],
     ["not_accepted_values", "column := word, is_in := ('z')", "column := word, is_in := ('ab', 'z')"],
     ["sequential_values", "column := id, interval := 1", "column := gap, interval := 1"],
     ["accepted_range", "column := id, min_v := 1, max_v := 3", "column := id, min_v := 1, inclusive := false"],

@@ -5,13 +5,14 @@
 
 use std::fmt::Display;
 use std::io::{BufRead, IsTerminal, Write};
+use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use sqlweir_core::adapter::Rows;
-use sqlweir_core::{Action, Error, Event, Interrupt, Observer};
+use sqlweir_core::{Action, Error, ErrorKind, Event, Interrupt, Observer};
 
 use crate::diagnostic::{self, Severity};
 use crate::output::{Format, Gathered, json, markdown};
@@ -34,27 +35,40 @@ pub(crate) struct Console {
     total: AtomicU64,
     /// Nothing is running while a question waits for its answer, so a signal can end the process at once.
     is_asking: Arc<AtomicBool>,
+    /// The first failure to write to stdout.
+    unwritten: OnceLock<std::io::Error>,
 }
 
 impl Console {
     pub(crate) fn new(format: Format, hides_warnings: bool) -> Self {
-        let (gathered, bar, done, total, is_asking) = Default::default();
-        Self { format, gathered, hides_warnings, bar, done, total, is_asking }
+        let (gathered, bar, done, total, is_asking, unwritten) = Default::default();
+        Self { format, gathered, hides_warnings, bar, done, total, is_asking, unwritten }
     }
 
     pub(crate) fn gathered(&self) -> MutexGuard<'_, Gathered> {
         self.gathered.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Prints the document, if one was asked for.
-    pub(crate) fn finish(&self, command: Option<&str>) {
+    /// Prints the document, if one was asked for. Gives the exit code, which is a failure if output was lost.
+    pub(crate) fn finish(&self, command: Option<&str>, code: ExitCode) -> ExitCode {
         self.end_progress();
         let document = match self.format {
-            Format::Text => return,
+            Format::Text => String::new(),
             Format::Json => format!("{:#}\n", json::document(command, &self.gathered())),
             Format::Markdown => markdown::document(&self.gathered()) + "\n",
         };
-        let _ = std::io::stdout().write_all(document.as_bytes());
+        self.write(std::io::stdout(), &document);
+        let Some(cause) = self.unwritten.get() else { return code };
+        self.error(&Error::new(ErrorKind::Other, format!("cannot write the output: {cause}")));
+        ExitCode::FAILURE
+    }
+
+    fn write(&self, mut stdout: impl Write, text: &str) {
+        if let Err(error) = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+            && error.kind() != std::io::ErrorKind::BrokenPipe
+        {
+            self.unwritten.get_or_init(|| error);
+        }
     }
 
     /// Has the first signal stop the command cleanly, and a second one end the process.
@@ -78,14 +92,14 @@ impl Console {
     pub(crate) fn print(&self, text: impl Display) {
         self.end_progress();
         if self.format == Format::Text {
-            let _ = anstream::stdout().write_all(format!("{text}\n").as_bytes());
+            self.write(anstream::stdout(), &format!("{text}\n"));
         }
     }
 
     /// Prints data exactly as it is.
     pub(crate) fn print_raw(&self, text: impl Display) {
         if self.format == Format::Text {
-            let _ = std::io::stdout().write_all(format!("{text}\n").as_bytes());
+            self.write(std::io::stdout(), &format!("{text}\n"));
         }
     }
 

@@ -39,8 +39,7 @@ fn main() -> ExitCode {
             _ => ExitCode::FAILURE,
         }
     });
-    console.finish(Some(&name));
-    code
+    console.finish(Some(&name), code)
 }
 
 /// The command's name, and all of the arguments.
@@ -60,15 +59,18 @@ fn parse() -> Result<(String, Arguments), clap::Error> {
 
 fn misused(error: &clap::Error) -> ExitCode {
     let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    // To a caller that passes this option, 2 means that there are changes.
+    let code = if words.iter().any(|word| word == "--detailed-exitcode") { ExitCode::FAILURE } else { MISUSED.into() };
     match Format::among(&words) {
-        Format::Text => drop(error.print()),
+        Format::Text => {
+            let _ = error.print();
+            code
+        }
         format => {
             let (console, text) = (Console::new(format, false), error.to_string());
             let message = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
             console.error(&Error::new(ErrorKind::Usage, message).with_hint("`--help` lists the arguments"));
-            console.finish(None);
+            console.finish(None, code)
         }
     }
-    // To a caller that passes this option, 2 means that there are changes.
-    if words.iter().any(|word| word == "--detailed-exitcode") { ExitCode::FAILURE } else { MISUSED.into() }
 }

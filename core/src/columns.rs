@@ -86,14 +86,25 @@ fn check(model: &Model, columns: &[Column], dialect: &Dialect) -> Result<()> {
         return Err(Error::project(format!("the query returns two columns named `{}`", column.name))
             .with_hint("give one of them an alias"));
     }
+    // The warehouse judges those that are expressions.
+    let require_each = |expressions: &[String], role: &str| {
+        expressions.iter().try_for_each(|expression| match sql::lexer::tokenize(expression, dialect).as_slice() {
+            [word] => word.identifier(dialect).map_or(Ok(()), |name| require(model, columns, &name, role, dialect)),
+            _ => Ok(()),
+        })
+    };
     match &model.kind {
         Kind::TimeRange(column) => require(model, columns, &column.name, "time column", dialect),
-        Kind::Scd2(scd) => match &scd.change {
-            Scd2Change::ByTime { updated_at, .. } | Scd2Change::ByColumn { updated_at: Some(updated_at), .. } => {
-                require(model, columns, updated_at, "`updated_at` column", dialect)
-            }
-            Scd2Change::ByColumn { .. } => Ok(()),
-        },
+        Kind::UniqueKey(unique) => require_each(&unique.key, "unique key"),
+        Kind::Partition => require_each(&model.storage.partitioned_by, "partition column"),
+        Kind::Scd2(scd) => {
+            let (updated_at, compared) = match &scd.change {
+                Scd2Change::ByTime { updated_at, .. } => (Some(updated_at), [].as_slice()),
+                Scd2Change::ByColumn { updated_at, columns, .. } => (updated_at.as_ref(), columns.as_slice()),
+            };
+            updated_at.map_or(Ok(()), |name| require(model, columns, name, "`updated_at` column", dialect))?;
+            require_each(&scd.key, "unique key").and_then(|()| require_each(compared, "compared column"))
+        }
         _ => Ok(()),
     }
 }

@@ -1,8 +1,9 @@
 //! `dag`: writes the graph as a page.
 
 use std::collections::HashSet;
-use std::fs;
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use sqlweir_core::{ChangeKind, Error, ErrorKind, Graph, Plan, Result};
@@ -23,6 +24,11 @@ pub(crate) struct Dag {
 
 impl Dag {
     pub(crate) fn run(self, context: &Context<'_>) -> Result<()> {
+        if holds_something_else(&self.file) {
+            let message = format!("{} exists and is not an HTML page, so it is left as it is", self.file.display());
+            let hint = "name the page to write, as in `sqlweir dag graph.html`; `--select-model` chooses the models";
+            return Err(Error::new(ErrorKind::Usage, message).with_hint(hint));
+        }
         let plan = self.plan.map(Plan::read).transpose()?;
         let graph = context.workspace()?.graph(&self.select_model)?;
         if let Some(warning) = plan.as_ref().filter(|_| self.select_model.is_empty()).and_then(|it| stale(it, &graph)) {
@@ -37,6 +43,16 @@ impl Dag {
             .map_err(|error| Error::new(ErrorKind::Other, format!("cannot write {shown}: {error}")))?;
         context.say(format!("Wrote {shown}. Open it in a browser."))
     }
+}
+
+fn holds_something_else(path: &Path) -> bool {
+    const START: &[u8] = b"<!doctype html>";
+    let is_named_so =
+        path.extension().is_some_and(|end| ["html", "htm"].iter().any(|html| end.eq_ignore_ascii_case(html)));
+    let mut start = [0; START.len()];
+    !is_named_so
+        && fs::metadata(path).is_ok_and(|found| found.is_file() && found.len() > 0)
+        && !(File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == START)
 }
 
 fn stale(plan: &Plan, graph: &Graph) -> Option<Error> {

@@ -157,6 +157,12 @@ fn unwritable(path: &Path, error: &io::Error) -> Error {
     Error::new(ErrorKind::Other, format!("cannot write {}: {error}", path.display()))
 }
 
+fn holds_something_else(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(SIGNATURE.len() as u64).read_to_end(&mut start));
+    read.is_ok() && !SIGNATURE.as_bytes().starts_with(&start) && path.extension().is_none_or(|end| end != "plan")
+}
+
 /// Writes beside the file and renames at the end, so that the file is never half written.
 pub(crate) struct Writer<'a> {
     path: &'a Path,
@@ -170,6 +176,13 @@ impl<'a> Writer<'a> {
     pub(crate) fn create(path: &'a Path) -> Result<Self> {
         if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
             return Err(unwritable(path, &not_a_file()));
+        }
+        if holds_something_else(path) {
+            return Err(Error::usage(format!(
+                "{} exists and is not a saved plan, so it is left as it is",
+                path.display()
+            ))
+            .with_hint("remove it, or name another file"));
         }
         let draft = path.with_added_extension(format!("{:08x}.tmp", fastrand::u32(..)));
         let file = File::create_new(&draft).map_err(|error| unwritable(path, &error))?;

@@ -12,6 +12,7 @@ use super::value::Value;
 use super::{Loaded, schedule};
 use crate::macros::{self, Context};
 use crate::source::Fragment;
+use crate::sql::lexer;
 use crate::{Error, Location, ObjectName};
 
 const PROPERTIES: &[&str] = &["name", "dialect", "blocking", "skip", "defaults", "standalone", "formatting"];
@@ -216,7 +217,7 @@ impl Applier<'_> {
         let mut arguments = scope.check(list.arguments())?;
         let blocking =
             arguments.remove("blocking").and_then(|value| scope.expanded(value, |value| scope.check(value.flag()))?);
-        let arguments = as_sql(&arguments);
+        let (given, arguments) = (&arguments, as_sql(&arguments));
         let defined = self.inline.iter().find(|audit| audit.name == name).or_else(|| scope.shared.audits.get(&name));
         let (mut audit, definitions) = match (defined, macros::built_in_audit(&name)) {
             (Some(definition), _) if definition.standalone => {
@@ -225,7 +226,10 @@ impl Applier<'_> {
             }
             (Some(definition), _) if definition.skip => return None,
             (Some(definition), _) => (definition.apply(arguments), definition.definitions.as_slice()),
-            (None, Some(built_in)) => (unchecked(&name, built_in.blocking, arguments), [].as_slice()),
+            (None, Some(built_in)) => {
+                self.warn_of_slips(&name, built_in.parameters, given);
+                (unchecked(&name, built_in.blocking, arguments), [].as_slice())
+            }
             (None, None) => {
                 scope.fail_to_expand(&name, self.unknown(&name, word));
                 return None;
@@ -233,6 +237,28 @@ impl Applier<'_> {
         };
         audit.blocking = blocking.unwrap_or(audit.blocking);
         Some(complete(audit, definitions, &|| item.location(), scope))
+    }
+
+    /// Arguments with which a built-in audit checks less than its author meant.
+    fn warn_of_slips(&self, audit: &str, parameters: &[&str], given: &BTreeMap<String, Value<'_>>) {
+        for (name, value) in given {
+            let is_variable = || given.values().any(|other| other.sql().to_lowercase().contains(&format!("@{name}")));
+            if !parameters.contains(&name.as_str()) && !is_variable() {
+                let warning = value.error(format!("the audit `{audit}` has no argument `{name}`, so it is ignored"));
+                let known = [parameters, &["blocking"]].concat();
+                self.scope.warn(warning.with_hint(format!("it takes {}", known.join(", "))).suggest(name, known));
+            } else if name.contains("column") {
+                for text in value
+                    .items()
+                    .iter()
+                    .filter(|item| matches!(item.tokens, [only] if only.kind == lexer::Kind::String))
+                {
+                    let warning =
+                        text.error(format!("the audit `{audit}` checks the text {}, and no column", text.sql()));
+                    self.scope.warn(warning.with_hint("write the column's name without the quotes"));
+                }
+            }
+        }
     }
 
     fn unknown(&self, name: &str, word: Value<'_>) -> Error {

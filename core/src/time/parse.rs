@@ -61,6 +61,8 @@ fn absolute(text: &str) -> Option<(Timestamp, Precision)> {
         return match text.len() {
             4 => format!("{text}-01-01").parse().ok().map(day),
             8 => text.parse().ok().map(day),
+            // As milliseconds these would be early in 1970, where a month or epoch seconds are likelier meant.
+            ..=10 if text != "0" => None,
             _ => milliseconds().map(|time| (time, Precision::Instant)),
         };
     }
@@ -150,7 +152,7 @@ mod tests {
         ] {
             assert_eq!(Timestamp::parse(text, now).unwrap().to_string(), expected, "{text}");
         }
-        for text in ["", "soon", "03/04/2024", "2024-02-30", "99999 years ago", "ago"] {
+        for text in ["", "soon", "03/04/2024", "2024-02-30", "99999 years ago", "ago", "202401", "1704067200"] {
             assert!(Timestamp::parse(text, now).is_err(), "{text}");
         }
     }

@@ -95,7 +95,8 @@ impl TestResult {
 
 /// The position of the column that a test means. Tests spell names in any case, and with or without quotes.
 fn position<S: AsRef<str>>(names: &[S], written: &str) -> Option<usize> {
-    let bare = written.trim_matches(['"', '`']);
+    let inside = |quote: &str| Some(written.strip_prefix(quote)?.strip_suffix(quote)?.replace(&quote.repeat(2), quote));
+    let bare = &inside("\"").or_else(|| inside("`")).unwrap_or_else(|| written.to_owned());
     let find = |is_meant: &dyn Fn(&str) -> bool| names.iter().position(|name| is_meant(name.as_ref()));
     find(&|name| name == written || name == bare).or_else(|| find(&|name| name.eq_ignore_ascii_case(bare)))
 }

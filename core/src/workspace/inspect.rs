@@ -76,7 +76,8 @@ impl Workspace {
 
     /// Runs a model's query as the files have it, over its parents' tables, and returns some rows. It writes nothing.
     pub fn evaluate(&self, model: &str, options: &RenderOptions, limit: u64) -> Result<Rows> {
-        let name = &self.find(model, &self.project()?.models)?.name;
+        let model = self.find(model, &self.project()?.models)?;
+        let name = &model.name;
         let ((layout, state), missing) = (self.built_layout(None)?, RefCell::new(None));
         let stand_in = |_: usize, node: &Node| match built_table(node, &state.tables) {
             Some(table) => Some(StandIn::Object(table.name.clone())),
@@ -93,7 +94,11 @@ impl Workspace {
         Error::check(missing.take())?;
         let query =
             format!("SELECT * FROM (\n{query}\n) AS {} LIMIT {limit}", self.engine.names().dialect.quote("query"));
-        self.engine.warehouse.with(|connection| connection.query(&query)).map_err(|error| error.context(name))
+        let rows = self.engine.warehouse.with(|connection| connection.query(&query));
+        rows.map_err(|error| match &model.query {
+            Some(query) if error.kind() == crate::ErrorKind::Warehouse => error.context(name).at(query.start()),
+            _ => error.context(name),
+        })
     }
 
     fn query_of(
@@ -120,6 +125,9 @@ impl Workspace {
     /// Runs one statement on the warehouse, as it is.
     pub fn query(&self, sql: &str) -> Result<Rows> {
         let tokens = crate::sql::lexer::tokenize(sql, self.engine.names().dialect);
+        if tokens.iter().all(|token| token.is(";")) {
+            return Err(Error::usage("the statement is empty").with_hint("give one in quotes, such as 'SELECT 1'"));
+        }
         // A plain query leaves an embedded warehouse open to other readers.
         if !tokens.first().is_some_and(|first| first.is_any(&["SELECT", "FROM", "SHOW", "DESCRIBE"])) {
             self.engine.allow_writes();

@@ -4,7 +4,7 @@ use super::Definition;
 use super::arguments::Arguments;
 use crate::Result;
 use crate::macros::expressions::{double, join};
-use crate::macros::value::fill;
+use crate::macros::value::{fill, is_null};
 
 const COLUMN: &[&str] = &["column", "condition"];
 const COLUMNS: &[&str] = &["columns", "condition"];
@@ -45,9 +45,7 @@ pub(super) static AUDITS: [Definition; 29] = [
     }),
     audit("unique_values", COLUMNS, unique_values),
     audit("unique_combination_of_columns", COLUMNS, unique_combination),
-    audit("accepted_values", IS_IN, |a| {
-        a.rows_where(&format!("{} NOT IN ({})", a.one("column")?, a.list("is_in")?.join(", ")))
-    }),
+    audit("accepted_values", IS_IN, accepted_values),
     audit("not_accepted_values", IS_IN, |a| {
         a.rows_where(&format!("{} IN ({})", a.one("column")?, a.list("is_in")?.join(", ")))
     }),
@@ -102,6 +100,14 @@ fn mismatches(a: &Arguments, text: &str, pattern: &str) -> Result<String> {
 fn any_pattern(a: &Arguments, template: &str) -> Result<String> {
     let column = a.one("column")?;
     Ok(join(&a.list("patterns")?, " OR ", |pattern| fill(template, &[("text", &column), ("pattern", pattern)])))
+}
+
+/// With a NULL in its list, `NOT IN` would hold for no row.
+fn accepted_values(a: &Arguments) -> Result<String> {
+    let (column, mut accepted) = (a.one("column")?, a.list("is_in")?);
+    accepted.retain(|value| !is_null(value));
+    let test = if accepted.is_empty() { "IS NOT NULL".to_owned() } else { format!("NOT IN ({})", accepted.join(", ")) };
+    a.rows_where(&format!("{column} {test}"))
 }
 
 /// Each row after the first with the same value, in any of the columns.

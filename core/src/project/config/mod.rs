@@ -107,6 +107,8 @@ pub(crate) struct Linter {
     pub(crate) rules: Vec<String>,
     pub(crate) warn_rules: Vec<String>,
     pub(crate) ignored_rules: Vec<String>,
+    /// Where the first of those lists is.
+    pub(crate) place: Option<crate::Location>,
 }
 
 impl Config {
@@ -147,7 +149,7 @@ impl Config {
             infer_names: read.flag("model_naming.infer_names").unwrap_or(false),
             time_column_format: read.text("time_column_format").unwrap_or_else(|| "%Y-%m-%d".into()),
             project: read.text("project").filter(|name| !name.is_empty()),
-            default_target_environment: read.text("default_target_environment").unwrap_or("prod".into()).to_lowercase(),
+            default_target_environment: read.name("default_target_environment").unwrap_or("prod".into()).to_lowercase(),
             environment_ttl: read.lifetime("environment_ttl"),
             snapshot_ttl: read.lifetime("snapshot_ttl"),
             pinned_environments: read.names("pinned_environments").into_iter().collect(),

@@ -47,6 +47,11 @@ impl<'a> Reader<'a> {
         self.read(path, Node::text).map(str::to_owned)
     }
 
+    /// Text that must not be empty.
+    pub(super) fn name(&mut self, path: &str) -> Option<String> {
+        self.read(path, name)
+    }
+
     pub(super) fn names(&mut self, path: &str) -> Vec<String> {
         self.each(path, |item| item.text().map(str::to_lowercase))
     }
@@ -95,7 +100,7 @@ impl<'a> Reader<'a> {
                 let reason = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
                 entry.error(format!("the regular expression is not valid: {reason}"))
             });
-            Ok((pattern?, entry.value.text()?.to_owned()))
+            Ok((pattern?, name(&entry.value)?))
         };
         let entries = self.read(key, Node::entries).unwrap_or_default();
         entries.iter().filter_map(|entry| self.read(key, |_| pair(entry))).collect()
@@ -148,6 +153,21 @@ impl<'a> Reader<'a> {
             rules: self.names("linter.rules"),
             warn_rules: self.names("linter.warn_rules"),
             ignored_rules: self.names("linter.ignored_rules"),
+            place: self
+                .tree
+                .get("linter")
+                .and_then(|linter| linter.entries().ok())
+                .into_iter()
+                .flatten()
+                .find(|entry| entry.key.ends_with("rules"))
+                .map(Entry::location),
         }
+    }
+}
+
+fn name(node: &Node) -> Result<String> {
+    match node.text()? {
+        text if text.trim().is_empty() => Err(node.error("the name is empty").with_hint("give one, or remove the key")),
+        text => Ok(text.to_owned()),
     }
 }

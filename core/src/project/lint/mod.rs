@@ -81,7 +81,7 @@ fn check_names(linter: &Linter) -> Result<()> {
         Error::project(format!("the configuration's `linter` has `{name}` in both `rules` and `warn_rules`"))
             .with_hint("remove it from one of them")
     });
-    Error::check(unknown.chain(twice))
+    Error::check(unknown.chain(twice).map(|error| linter.place.iter().cloned().fold(error, Error::at)))
 }
 
 /// `all` would take in the project's own rules too.
