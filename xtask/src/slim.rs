@@ -14,10 +14,16 @@ const NOT_CHECKED: &[&str] = &["default", "all-adapters", "bundled"];
 /// How the names of DuckDB's, Arrow's and HTTP clients' crates start.
 const HEAVY: &[&str] = &["duckdb", "libduckdb", "arrow", "http", "hyper", "reqwest", "ureq", "curl"];
 
+/// The most that a release build with only `postgres` may weigh.
+const MOST_BYTES: u64 = 15_000_000;
+
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// Check only this feature, such as `plugins`
     feature: Option<String>,
+    /// Also weigh a release build with only `postgres`, which takes minutes
+    #[arg(long)]
+    size: bool,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
@@ -32,7 +38,15 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     chosen.iter().try_for_each(|only| match only.as_str() {
         "plugins" => run_example_through_plugin(),
         _ => shell::run(&mut cli("check", only)),
-    })
+    })?;
+    if arguments.size { check_size() } else { Ok(()) }
+}
+
+fn check_size() -> Result<()> {
+    let bytes = fs::metadata(plugin::executable(cli("build", "postgres").arg("--release"))?)?.len();
+    eprintln!("a release build with only `postgres` has {bytes} bytes");
+    ensure!(bytes <= MOST_BYTES, "that is more than {MOST_BYTES}");
+    Ok(())
 }
 
 /// A binary with no warehouse linked says how to add DuckDB, and with its plugin runs the example.

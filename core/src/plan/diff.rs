@@ -1,5 +1,9 @@
 //! Shows how two definitions of a model differ.
 
+use std::time::{Duration, Instant};
+
+use similar::algorithms::{Capture, Replace, myers};
+
 use crate::project::model::{Kind, Model};
 
 /// A unified diff without file headers.
@@ -7,11 +11,15 @@ pub(super) fn between(old: &Model, new: &Model) -> Option<String> {
     // What the model takes from `model_defaults` is listed only where its own text cannot explain a change.
     let with_settings = old.header.text == new.header.text;
     let (before, after) = (listing(old, with_settings), listing(new, with_settings));
-    let diff =
-        similar::TextDiff::configure().timeout(std::time::Duration::from_millis(200)).diff_lines(&before, &after);
-    let lines = diff.unified_diff().context_radius(2).to_string();
-    let lines: Vec<_> = lines.lines().skip(1).map(|line| if line.starts_with("@@") { " ..." } else { line }).collect();
-    (!lines.is_empty()).then(|| lines.join("\n"))
+    let (before, after) = (Vec::from_iter(before.lines()), Vec::from_iter(after.lines()));
+    // `TextDiff` would link every one of the crate's algorithms.
+    let (mut edits, deadline) = (Replace::new(Capture::new()), Instant::now() + Duration::from_millis(200));
+    let Ok(()) = myers::diff_deadline_raw(&mut edits, &before, 0..before.len(), &after, 0..after.len(), Some(deadline));
+    let hunks = similar::group_diff_ops(edits.into_inner().into_ops(), 2).into_iter().map(|hunk| {
+        let changes = hunk.iter().flat_map(|edit| edit.iter_changes(&before, &after));
+        changes.map(|change| format!("{}{}", change.tag(), change.value())).collect::<Vec<_>>().join("\n")
+    });
+    Some(hunks.collect::<Vec<_>>().join("\n ...\n")).filter(|text| !text.is_empty())
 }
 
 fn listing(model: &Model, with_settings: bool) -> String {
