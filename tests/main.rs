@@ -19,6 +19,7 @@ mod dialects;
 mod environments;
 mod everyday;
 mod external_models;
+mod format;
 mod impact;
 mod kinds;
 mod lineage;

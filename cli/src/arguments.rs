@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args, Parser, Subcommand};
 
 use crate::commands::{
-    adopt, apply, audit, clean, dag, export, external, history, init, inspect, lineage, list, plan, run, runs, status,
-    table_diff, test,
+    adopt, apply, audit, clean, dag, export, external, format, history, init, inspect, lineage, list, plan, run, runs,
+    status, table_diff, test,
 };
 use crate::output::Format;
 
@@ -91,6 +91,8 @@ pub(crate) enum Command {
     CreateExternalModels(external::CreateExternalModels),
     /// Check the models against the configuration's lint rules
     Lint(audit::Lint),
+    /// Lay out the SQL of models and audits, without changing what a plan sees
+    Format(format::Format),
     /// Print a model's query with its macros expanded
     Render(inspect::Render),
     /// Run a model's query and print some of its rows, without storing them

@@ -3,7 +3,7 @@
 //! This crate links no warehouse client, prints nothing, and is handed the time and the environment variables. Its
 //! modules are layers, and each imports only from those before it, which `cargo xtask layers` checks:
 //!
-//! base, sql, adapter, model, python, macros, project, snapshot, state, render, stages, engine, plan | execute, commands,
+//! base, sql, adapter, model, python, macros, project, snapshot, format, state, render, stages, engine, plan | execute, commands,
 //! workspace
 
 pub mod adapter;
@@ -11,6 +11,7 @@ mod base;
 mod commands;
 mod engine;
 mod execute;
+mod format;
 mod macros;
 mod model;
 mod plan;
@@ -34,6 +35,7 @@ pub use base::secrets::Secrets;
 pub use base::time::{RangeSet, TimeRange, Timestamp};
 pub use commands::adopt::{AdoptOptions, AdoptedModel, Adoption, Standing};
 pub use commands::export::{Export, ExportOptions};
+pub use commands::format::{FormatOptions, FormatReport};
 #[doc(hidden)]
 pub use commands::inventory::Inventory;
 pub use commands::lineage::{Direction, Graph, GraphColumn, GraphNode, Lineage, LineageNode};

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::adapter::{Rows, Settings};
 use crate::commands::export::{Export, ExportOptions};
+use crate::commands::format::{FormatOptions, FormatReport};
 use crate::commands::lineage::Follow;
 use crate::commands::{Commands, Due, ListOptions, ListedModel};
 use crate::{
@@ -162,6 +163,17 @@ impl Workspace {
     /// `rules` are its error, and those of `warn_rules` its result.
     pub fn lint(&self, selectors: &[String]) -> Result<Vec<Error>> {
         self.0.lint(selectors)
+    }
+
+    /// Lays out the SQL files of models and audits, and leaves their fingerprints as they are. It needs no warehouse.
+    pub fn format(&self, options: &FormatOptions) -> Result<FormatReport> {
+        self.0.format(options)
+    }
+
+    /// What [`Workspace::format`] would make of a file of the project if it had this text.
+    #[doc(hidden)]
+    pub fn format_text(&self, path: &Path, text: &str) -> Result<String> {
+        self.0.format_text(path, text)
     }
 
     /// Counts what the project has. It contacts no warehouse.

@@ -20,6 +20,7 @@ const LAYERS: &[&[&str]] = &[
     &["macros"],
     &["project"],
     &["snapshot"],
+    &["format"],
     &["state"],
     &["render"],
     &["stages"],

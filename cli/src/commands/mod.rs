@@ -9,6 +9,7 @@ pub(crate) mod clean;
 pub(crate) mod dag;
 pub(crate) mod export;
 pub(crate) mod external;
+pub(crate) mod format;
 pub(crate) mod history;
 pub(crate) mod init;
 pub(crate) mod inspect;
@@ -41,7 +42,7 @@ use crate::log::LogOptions;
 use crate::output::Format;
 
 /// Commands that SQLMesh has and sqlweir does not.
-const UNSUPPORTED: &[&str] = &["dlt_refresh", "format", "rewrite", "rollback", "state", "ui"];
+const UNSUPPORTED: &[&str] = &["dlt_refresh", "rewrite", "rollback", "state", "ui"];
 
 /// What every command is given.
 pub(crate) struct Context<'a> {
@@ -88,6 +89,7 @@ pub(crate) fn dispatch(name: &str, Arguments { command, global }: Arguments, con
         Command::CreateTest(command) => done(command.run(context)),
         Command::CreateExternalModels(command) => done(command.run(context)),
         Command::Lint(command) => done(command.run(context)),
+        Command::Format(command) => done(command.run(context)),
         Command::Render(command) => done(command.run(context)),
         Command::Evaluate(command) => done(command.run(context)),
         Command::Fetchdf(command) => done(command.run(context)),

@@ -6,6 +6,7 @@ mod audit;
 mod clean;
 pub(crate) mod export;
 mod external;
+pub(crate) mod format;
 mod history;
 mod inspect;
 pub(crate) mod inventory;

@@ -119,7 +119,7 @@ const COMMANDS: [&str; 29] = [
 ];
 
 /// Whether the tokens start a statement other than a query, and not an expression over a column such as `comment`.
-pub(super) fn starts_command(tokens: &[Token]) -> bool {
+pub(crate) fn starts_command(tokens: &[Token]) -> bool {
     matches!(tokens, [first, second, ..] if first.is_any(&COMMANDS)
         && second.kind != Kind::Symbol
         && !second.is_any(&["AS", "IS", "IN", "NOT", "AND", "LIKE", "ILIKE", "BETWEEN", "ASC", "DESC"])

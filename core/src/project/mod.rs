@@ -2,6 +2,7 @@
 
 pub(crate) mod config;
 mod discovery;
+pub(crate) mod excerpt;
 pub(crate) mod facts;
 mod files;
 mod graph;

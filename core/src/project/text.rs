@@ -29,8 +29,7 @@ pub(crate) fn read_from(files: &dyn Files, root: &Path, path: &Path) -> Result<F
             .with_hint("split it, or move its data into a seed"));
     }
     let (text, _, malformed) = marked_encoding(&bytes).unwrap_or(UTF_8).decode(&bytes);
-    let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() };
-    let file = Fragment::new(shown, text);
+    let file = Fragment::new(shown, with_plain_endings(&text));
     match file.text.find(if malformed { char::REPLACEMENT_CHARACTER } else { '\0' }) {
         None => Ok(file),
         Some(offset) => Err(Error::project("the file is not UTF-8 text").with_hint("save it as UTF-8").at(Location {
@@ -51,6 +50,43 @@ pub(crate) fn write(root: &Path, path: &str, text: &str) -> Result<()> {
         pending.keep()
     };
     replace().map_err(|error| Error::new(crate::ErrorKind::Other, format!("cannot write {path}: {error}")))
+}
+
+/// Replaces a file that was read as `old` in one step. It keeps its encoding, byte order mark and line endings.
+pub(crate) fn rewrite(root: &Path, old: &Fragment, text: &str) -> Result<()> {
+    let file = root.join(&*old.path);
+    let replace = || {
+        let saved = std::fs::read(&file)?;
+        let encoding = marked_encoding(&saved).unwrap_or(UTF_8);
+        let (current, ..) = encoding.decode(&saved);
+        if with_plain_endings(&current) != old.text {
+            return Err(io::Error::other("it has changed since it was read"));
+        }
+        if file.metadata()?.permissions().readonly() {
+            return Err(io::Error::other("it is read-only"));
+        }
+        let text = text.replace('\n', line_ending(&current));
+        let mut bytes = saved[..Encoding::for_bom(&saved).map_or(0, |(_, length)| length)].to_vec();
+        match encoding {
+            _ if encoding == UTF_16LE => bytes.extend(text.encode_utf16().flat_map(u16::to_le_bytes)),
+            _ if encoding == UTF_16BE => bytes.extend(text.encode_utf16().flat_map(u16::to_be_bytes)),
+            _ => bytes.extend(text.as_bytes()),
+        }
+        let mut pending = PendingFile::of(&file)?;
+        pending.write_all(&bytes)?;
+        pending.keep()
+    };
+    replace().map_err(|error| Error::new(crate::ErrorKind::Other, format!("cannot write {}: {error}", old.path)))
+}
+
+pub(crate) fn with_plain_endings(text: &str) -> String {
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.to_owned() }
+}
+
+/// How the first line of a text ends.
+pub(crate) fn line_ending(text: &str) -> &'static str {
+    let rest = text.trim_start_matches(|character| !matches!(character, '\r' | '\n'));
+    ["\r\n", "\r"].into_iter().find(|ending| rest.starts_with(ending)).unwrap_or("\n")
 }
 
 /// A path as messages and state give it: relative to the project where it is inside it, with forward slashes.

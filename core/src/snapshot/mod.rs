@@ -6,7 +6,7 @@ mod golden;
 mod layout;
 mod naming;
 pub(crate) mod spelling;
-mod tokens;
+pub(crate) mod tokens;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;

@@ -47,7 +47,12 @@ pub(super) fn hash(mut hasher: Hasher, sql: &str, dialect: &Dialect) -> Hasher {
     hasher.text("")
 }
 
-fn reserved(token: &Token<'_>, previous: Option<&Token<'_>>, next: Option<&Token<'_>>) -> Option<&'static str> {
+/// The word in upper case, if its case does not count.
+pub(crate) fn reserved(
+    token: &Token<'_>,
+    previous: Option<&Token<'_>>,
+    next: Option<&Token<'_>>,
+) -> Option<&'static str> {
     let follows = |texts: &[&str]| previous.is_some_and(|previous| previous.is_any(texts));
     let precedes = |texts: &[&str]| next.is_some_and(|next| next.is_any(texts));
     let among = |list: &[&'static str]| list.iter().copied().find(|word| token.text.eq_ignore_ascii_case(word));

@@ -2,6 +2,7 @@
 #![expect(clippy::print_stdout, reason = "the figures are the task's result")]
 
 mod cluster;
+mod format;
 mod frames;
 mod growth;
 mod project;
@@ -36,6 +37,9 @@ pub(crate) struct Arguments {
     /// Load a Python model's frames into DuckDB and PostgreSQL
     #[arg(long, conflicts_with_all = ["growth", "translated", "python"])]
     frames: bool,
+    /// Format every model of the project, with sqlweir alone
+    #[arg(long, conflicts_with_all = ["growth", "frames", "cluster"])]
+    format: bool,
     /// Build and run a project on a Trino coordinator with two workers, and kill one of them
     #[arg(long, conflicts_with_all = ["growth", "translated", "python", "frames", "models"])]
     cluster: bool,
@@ -67,6 +71,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let project = Layered::new(arguments.models).translated(arguments.translated).with_python(arguments.python);
     if arguments.growth {
         return growth::run(ours, arguments.models);
+    }
+    if arguments.format {
+        return format::run(ours, &project);
     }
     if arguments.frames {
         return frames::run(ours, Tool::Sqlmesh(&python));

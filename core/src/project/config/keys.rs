@@ -12,6 +12,7 @@ const PUBLIC: &[&str] = &[
     "environment_catalog_mapping",
     "environment_suffix_target",
     "environment_ttl",
+    "format",
     "history_ttl",
     "ignore_patterns",
     "janitor",
@@ -48,7 +49,7 @@ const PRIVATE: &[&str] = &[
 
 /// These steer parts of SQLMesh that have no bearing on a plan or a run.
 const WITHOUT_EFFECT: &[&str] =
-    &["cicd_bot", "disable_anonymized_analytics", "format", "infer_python_dependencies", "migration", "ui"];
+    &["cicd_bot", "disable_anonymized_analytics", "infer_python_dependencies", "migration", "ui"];
 
 pub(super) const GATEWAY: &[&str] =
     &["connection", "state_connection", "test_connection", "state_schema", "variables", "model_defaults", "scheduler"];
@@ -93,6 +94,17 @@ const PLAN: &[&str] = &[
     "use_finalized_state",
 ];
 
+pub(super) const FORMAT: &[&str] = &[
+    "append_newline",
+    "indent",
+    "leading_comma",
+    "max_text_width",
+    "no_rewrite_casts",
+    "normalize",
+    "normalize_functions",
+    "pad",
+];
+
 const SECTIONS: &[(&str, &[&str])] = &[
     ("janitor", &["warn_on_delete_failure", "expired_snapshots_batch_size"]),
     ("linter", &["enabled", "rules", "warn_rules", "ignored_rules", "use_project_index"]),
@@ -122,7 +134,7 @@ pub(super) fn check(tree: &Node, report: &mut Report) {
 }
 
 /// A key that is out of place may be a connection's, so its line is not shown.
-fn allow_only(node: Option<&Node>, owner: &str, known: &[&str], report: &mut Report) {
+pub(super) fn allow_only(node: Option<&Node>, owner: &str, known: &[&str], report: &mut Report) {
     report.errors.extend(node.and_then(|node| node.allow_only(owner, known).err()).map(Error::concealed));
 }
 

@@ -9,6 +9,7 @@ pub mod listeners;
 mod options;
 mod root;
 mod script;
+mod style;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -24,6 +25,7 @@ use regex::Regex;
 pub(crate) use connection::Connection;
 pub use root::enclosing_project;
 pub(crate) use script::Script;
+pub(crate) use style::Style;
 
 use super::yaml::Node;
 use crate::base::secrets::Expanded;
@@ -78,6 +80,7 @@ pub(crate) struct Config {
     pub(crate) log_limit: Option<usize>,
     pub(crate) warn_on_delete_failure: bool,
     pub(crate) linter: Linter,
+    pub(crate) style: Result<Style>,
     pub(crate) listeners: Listeners,
     /// The process's variables, under those of `.env` and `env_vars`.
     pub(crate) environment: Environment,
@@ -199,6 +202,7 @@ impl Config {
             log_limit: read.log_limit(),
             warn_on_delete_failure: read.flag("janitor.warn_on_delete_failure").unwrap_or(false),
             linter: read.linter(),
+            style: Style::read(tree),
             listeners,
             expanded: layers.expanded(&gateway),
             gateway: gateway.name,

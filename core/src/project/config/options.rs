@@ -1,5 +1,6 @@
 //! Reads the settings that do not depend on the gateway.
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::Duration;
 
@@ -29,7 +30,7 @@ impl<'a> Reader<'a> {
         items.iter().filter_map(|item| self.read(path, |_| read(item))).collect()
     }
 
-    fn choice<T: Copy>(&mut self, path: &str, choices: &[(&str, T)]) -> Option<T> {
+    pub(super) fn choice<T: Copy>(&mut self, path: &str, choices: &[(&str, T)]) -> Option<T> {
         self.read(path, |node| {
             let text = node.text()?;
             let names = || choices.iter().map(|(name, _)| *name);
@@ -41,6 +42,13 @@ impl<'a> Reader<'a> {
 
     pub(super) fn flag(&mut self, path: &str) -> Option<bool> {
         self.read(path, Node::boolean)
+    }
+
+    pub(super) fn number(&mut self, path: &str, range: RangeInclusive<usize>) -> Option<usize> {
+        self.read(path, |node| match node.integer() {
+            Ok(number) if range.contains(&number) => Ok(number),
+            _ => Err(node.error(format!("expected a number from {} to {}", range.start(), range.end()))),
+        })
     }
 
     pub(super) fn text(&mut self, path: &str) -> Option<String> {

@@ -7,6 +7,7 @@ use regex::Regex;
 
 use super::context::ReadContext;
 use super::properties::Properties;
+use crate::adapter::Dialect;
 use crate::base::source::Fragment;
 use crate::model::{Kind, Macros, Model};
 use crate::sql::{self, lexer};
@@ -15,17 +16,21 @@ use crate::{Error, Location};
 
 /// The scope's macros in the dialect that a file's first block names, if that is another. It decides how to split it.
 pub(super) fn of_file(file: &Fragment, scope: &ReadContext<'_>) -> Option<Macros> {
+    with_dialect(named_in(&file.text, scope.dialect())?, scope)
+}
+
+/// The dialect that the first block of a text names, in the form that is stored.
+pub(super) fn named_in(text: &str, default: &Dialect) -> Option<Option<String>> {
     static NAMED: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"(?i-u)\bdialect\s+['"]?(\w+)"#).ok());
-    let candidates = NAMED.iter().flat_map(|named| named.captures_iter(&file.text));
-    let mut found = candidates.filter_map(|found| {
-        let chosen = scope.dialect().choose(&found[1]).ok()?;
+    let mut candidates = NAMED.iter().flat_map(|named| named.captures_iter(text));
+    candidates.find_map(|found| {
+        let chosen = default.choose(&found[1]).ok()?;
         let start = found.get(0)?.start();
         let mut depth = 0;
-        let tokens = lexer::scan(&file.text, scope.dialect().source(chosen.as_deref()));
+        let tokens = lexer::scan(text, default.source(chosen.as_deref()));
         let mut header = tokens.take_while(|token| !token.is(";")).inspect(|token| depth += token.nesting());
         (header.any(|token| token.start == start && token.is("dialect")) && depth == 1).then_some(chosen)
-    });
-    with_dialect(found.next()?, scope)
+    })
 }
 
 /// The scope's macros in the dialect of a `dialect` property, if that is another.

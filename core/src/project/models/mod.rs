@@ -12,6 +12,7 @@ pub(crate) mod detached;
 mod dialects;
 mod external;
 pub(super) mod kind;
+pub(crate) mod outline;
 mod properties;
 mod python_model;
 mod schedule;
