@@ -126,6 +126,9 @@ pub(crate) enum Command {
     Janitor(clean::Janitor),
     /// Remove every environment, table and view that sqlweir made, and its state
     Destroy(clean::Destroy),
+    /// Back the state up, restore it, or move it to another database
+    #[command(subcommand)]
+    State(crate::commands::state::State),
     /// Take over the prod that SQLMesh has deployed, without computing it again
     Adopt(adopt::Adopt),
     /// Remove the cached results of the project's Python

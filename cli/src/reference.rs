@@ -38,6 +38,10 @@ fn the_reference_is_current() {
         let name = command.get_name();
         let about = command.get_about().unwrap();
         reference += &format!("\n## {name}\n\n{about}.\n{}", table(command.get_arguments()));
+        for inner in command.get_subcommands() {
+            let about = inner.get_about().unwrap();
+            reference += &format!("\n### {name} {}\n\n{about}.\n{}", inner.get_name(), table(inner.get_arguments()));
+        }
     }
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/cli.md");
     let page = std::fs::read_to_string(path).unwrap();

@@ -39,6 +39,7 @@ pub use commands::format::{FormatOptions, FormatReport};
 #[doc(hidden)]
 pub use commands::inventory::Inventory;
 pub use commands::lineage::{Direction, Graph, GraphColumn, GraphNode, Lineage, LineageNode};
+pub use commands::state::{ChangedTables, StateExportOptions, StateFile, StateImportOptions};
 pub use commands::status::{Health, ModelStatus, Status, StatusOptions};
 pub use commands::table_diff::{
     ChangedValue, ColumnDiff, DiffSample, DiffSide, Retyped, RowCounts, RowDiff, SchemaDiff, TableDiff,

@@ -6,6 +6,7 @@ use crate::adapter::{Rows, Settings};
 use crate::commands::export::{Export, ExportOptions};
 use crate::commands::format::{FormatOptions, FormatReport};
 use crate::commands::lineage::Follow;
+use crate::commands::state::{StateExportOptions, StateFile, StateImportOptions};
 use crate::commands::{Commands, Due, ListOptions, ListedModel};
 use crate::{
     AdoptOptions, Adoption, AuditOptions, AuditResult, Change, CreateTestOptions, CreatedTest, Direction,
@@ -121,6 +122,31 @@ impl Workspace {
     /// Removes every environment, prod included, with all of their tables and the state.
     pub fn destroy(&self, observer: &dyn Observer) -> Result<()> {
         self.0.destroy(observer)
+    }
+
+    /// Writes the state to a file. It waits for the commands that are writing, and they for it.
+    pub fn export_state(
+        &self,
+        file: &Path,
+        options: &StateExportOptions,
+        observer: &dyn Observer,
+    ) -> Result<StateFile> {
+        self.0.export_state(file, options, observer)
+    }
+
+    /// Checks that an exported file is whole and is for this kind of warehouse, and says what it holds.
+    pub fn inspect_state_file(&self, file: &Path) -> Result<StateFile> {
+        self.0.inspect_state_file(file)
+    }
+
+    /// Reads an exported file into the state, all or nothing.
+    pub fn import_state(
+        &self,
+        file: &Path,
+        options: &StateImportOptions,
+        observer: &dyn Observer,
+    ) -> Result<StateFile> {
+        self.0.import_state(file, options, observer)
     }
 
     /// Lists the columns of the tables that models read and nothing in the project makes. Of what the file already

@@ -1,5 +1,6 @@
 //! Prod stays whole, whatever fails and whatever else is running.
 
+mod backups;
 mod concurrency;
 mod every_statement;
 #[cfg(unix)]

@@ -20,6 +20,7 @@ mod report;
 mod review;
 pub(crate) mod run;
 pub(crate) mod runs;
+pub(crate) mod state;
 pub(crate) mod status;
 pub(crate) mod table_diff;
 pub(crate) mod test;
@@ -42,7 +43,7 @@ use crate::log::LogOptions;
 use crate::output::Format;
 
 /// Commands that SQLMesh has and sqlweir does not.
-const UNSUPPORTED: &[&str] = &["dlt_refresh", "rewrite", "rollback", "state", "ui"];
+const UNSUPPORTED: &[&str] = &["dlt_refresh", "rewrite", "rollback", "ui"];
 
 /// What every command is given.
 pub(crate) struct Context<'a> {
@@ -109,6 +110,7 @@ pub(crate) fn dispatch(name: &str, Arguments { command, global }: Arguments, con
         Command::Invalidate(command) => done(command.run(context)),
         Command::Janitor(command) => done(command.run(context)),
         Command::Destroy(command) => done(command.run(context)),
+        Command::State(command) => done(command.run(context)),
         Command::Adopt(command) => done(command.run(context)),
         Command::Clean => done(clean::cache(context)),
         Command::Migrate => done(context.say("sqlweir upgrades its state by itself, so there is nothing to migrate.")),

@@ -16,6 +16,7 @@ mod plan;
 mod run;
 mod runs;
 mod saved;
+pub(crate) mod state;
 pub(crate) mod status;
 pub(crate) mod table_diff;
 mod undo;

@@ -55,7 +55,7 @@ impl Collection {
             .any(|collection| start.contains(collection.name()))
     }
 
-    fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Format => "sqlweir_format",
             Self::Environments => "sqlweir_environments",
@@ -78,7 +78,7 @@ pub(crate) struct Document {
     pub(crate) collection: Collection,
     pub(crate) name: String,
     pub(crate) sequence: u64,
-    body: String,
+    pub(crate) body: String,
 }
 
 impl Document {

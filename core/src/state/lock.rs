@@ -40,6 +40,9 @@ pub(crate) struct Claim {
     pub(crate) written: BTreeSet<Digest>,
     /// Tables that nobody else may use at all: they are being dropped, migrated or restated.
     pub(crate) altered: BTreeSet<Digest>,
+    /// No other command may hold anything: the whole state is being copied.
+    #[serde(skip_serializing_if = "crate::model::is_default")]
+    pub(crate) is_total: bool,
 }
 
 impl Claim {
@@ -70,7 +73,8 @@ impl Claim {
     }
 
     fn shuts_out(&self, other: &Self) -> bool {
-        self.environments.iter().any(|environment| other.is_in(environment))
+        self.is_total
+            || self.environments.iter().any(|environment| other.is_in(environment))
             || self.altered.iter().any(|table| other.uses(table))
             || (!self.shared.is_disjoint(&other.shared) && !self.steady.is_disjoint(&other.written))
     }
@@ -91,6 +95,7 @@ impl Claim {
         self.read.extend(other.read);
         self.written.extend(other.written);
         self.altered.extend(other.altered);
+        self.is_total |= other.is_total;
     }
 }
 

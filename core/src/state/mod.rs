@@ -7,6 +7,7 @@ mod ranges;
 mod records;
 pub(crate) mod runs;
 mod store;
+pub(crate) mod transfer;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 

@@ -29,7 +29,7 @@ impl Store {
     }
 
     /// Documents as this release writes them, whatever format they are stored in.
-    fn read(&self, selections: &[(Collection, Option<String>)]) -> Result<Vec<Document>> {
+    pub(super) fn read(&self, selections: &[(Collection, Option<String>)]) -> Result<Vec<Document>> {
         self.read_with_format(selections).map(|(_, documents)| documents)
     }
 
