@@ -1,136 +1,204 @@
-// Search, and the selection. The address holds the selection, so links and the back button work.
+// Shows what the address selects, so that links work, and returns to each entry of the history as it was left.
 
-import { draw, fit, listen, reveal, zoom } from "./canvas.js";
-import {
-  byId,
-  childrenOf,
-  data,
-  drawn,
-  kindOf,
-  nameOf,
-  nodes,
-  positions,
-  readersOf,
-  sourcesOf,
-  walk,
-} from "./graph.js";
-import { addressOf, describe, element, overview, row } from "./panel.js";
+import { addressOf, destinationOf } from "./address.js";
+import { arrange } from "./arrange.js";
+import { changes, columnOf, data, drawn, nameOf, nodes, whole } from "./data.js";
+import { byId, element } from "./dom.js";
+import { draw } from "./draw.js";
+import { ignoreSecondClicks, listenToGestures, ZOOM_STEP } from "./gestures.js";
+import { explain } from "./legend.js";
+import { nearest, trace } from "./lineage.js";
+import { overview } from "./overview.js";
+import { panelOf } from "./panel.js";
+import { staleness } from "./plan.js";
+import { listenToSearch } from "./search.js";
+import { areInSight, canvas, currentView, fitLegibly, frame, look, viewOf, zoom } from "./view.js";
 
-/** @import {Spot} from "./graph.js" */
+/**
+ * @import {Arrangement, Box, Scope} from "./arrange.js"
+ * @import {Lineage} from "./lineage.js"
+ * @import {View} from "./view.js"
+ * @typedef {{scope: Scope, withRows: boolean, view: View, content: Element, scroll: number, focus: ?Element}} Visit
+ */
 
-const MOST_MATCHES = 50;
 /** With more models than this, a selection hides the unrelated ones unless the reader says otherwise. */
 const CROWDED = 60;
+const MOST_VISITS = 100;
+/** @type {Scope[]} From the widest. */
+const SCOPES = ["all", "related", "nearest"];
 
-const search = /** @type {HTMLInputElement} */ (byId("search"));
-const isolate = /** @type {HTMLInputElement} */ (byId("isolate"));
-const matches = byId("matches");
+const panel = byId("panel");
+const withRows = /** @type {HTMLInputElement} */ (byId("with-rows"));
+/** @type {Map<number, Visit>} By the key that each entry of the history has as its state. */
+const visits = new Map();
+let visitKey = 0;
+/** @type {?Scope} The one that the reader has asked for. */
+let preferredScope = null;
+/** @type {{scope: Scope, lineage: ?Lineage, arrangement: Arrangement}} */
+let shown = { scope: "all", lineage: null, arrangement: { boxes: new Map(), edges: [] } };
 
-/** @returns {?Spot} */
-function selection() {
-  try {
-    const [name, columnName] = location.hash.slice(1).split("/").map(decodeURIComponent);
-    const node = positions.get(name);
-    if (node === undefined || !data.places[node]) return null;
-    const column = nodes[node].columns.findIndex((column) => column.name === columnName);
-    return [node, column < 0 ? null : column];
-  } catch {
-    return null;
-  }
-}
-
-/** @param {boolean} hasMoved Whether models are now in other places. */
-function show(hasMoved) {
-  const chosen = selection();
-  matches.hidden = true;
-  if (chosen) {
-    const upstream = walk(chosen, sourcesOf);
-    const downstream = walk(chosen, chosen[1] === null ? childrenOf : readersOf);
-    const steps = upstream.steps.map(([child, parent]) => /** @type {[Spot, Spot]} */ ([parent, child]));
-    const spots = [chosen, ...upstream.spots, ...downstream.spots];
-    draw({ chosen, spots, steps: steps.concat(downstream.steps) }, isolate.checked);
-    describe(chosen, upstream.spots, downstream.spots);
-  } else {
-    draw(null, false);
-    overview();
-  }
-  if (hasMoved) fit("legibly");
-  if (chosen) reveal(chosen[0]);
+/**
+ * The boxes of the selection, and then of what is next to it.
+ * @type {(arrangement: Arrangement, lineage: Lineage) => Box[]}
+ */
+function nearBoxes({ boxes }, { chosen, upstream, downstream }) {
+  const near = [chosen[0], ...nearest(chosen, upstream), ...nearest(chosen, downstream)];
+  return near.flatMap((node) => boxes.get(node) ?? []);
 }
 
 /**
- * Exact names first, then other models, models with such a tag, and columns.
- * @type {(query: string) => Spot[]}
+ * The widest scope in which the selection can be read together with what is next to it.
+ * @type {(lineage: Lineage) => Scope}
  */
-function find(query) {
-  /** @type {Spot[][]} */
-  const [exact, named, tagged, columns] = [[], [], [], []];
-  for (const node of drawn) {
-    const name = nodes[node].name.toLowerCase();
-    const tags = nodes[node].properties.find(([property]) => property === "tags")?.[1] ?? "";
-    if (name === query || name.endsWith(`.${query}`)) exact.push([node, null]);
-    else if (name.includes(query)) named.push([node, null]);
-    else if (tags.toLowerCase().includes(query)) tagged.push([node, null]);
-    for (const column of nodes[node].columns.keys()) {
-      const start = Math.max(0, name.length + 2 - query.length);
-      if (nameOf([node, column]).toLowerCase().includes(query, start)) columns.push([node, column]);
-    }
+function scopeFor(lineage) {
+  const candidates = drawn.length > CROWDED ? SCOPES.slice(1) : SCOPES;
+  return candidates.find((scope) => fitLegibly(nearBoxes(arrange(scope, lineage), lineage))) ?? "nearest";
+}
+
+/** @type {(lineage: ?Lineage, wanted: ?Scope) => void} */
+function showGraph(lineage, wanted) {
+  byId("scopes").hidden = !lineage;
+  byId("rows-option").hidden = !lineage || !columnOf(lineage.chosen);
+  const scope = lineage ? (wanted ?? scopeFor(lineage)) : "all";
+  for (const other of SCOPES) byId(`scope-${other}`).ariaPressed = String(other === scope);
+  shown = { scope, lineage, arrangement: arrange(scope, lineage) };
+  draw(shown.arrangement, lineage);
+  explain(lineage?.chosen ?? null);
+}
+
+/** What has to be in sight: the selection and what is next to it, or else the plan, or else where the graph starts. */
+function wantedBoxes() {
+  const { arrangement, lineage } = shown;
+  if (lineage) {
+    const near = nearBoxes(arrangement, lineage);
+    const withParents = near.filter((box) => box.x <= near[0].x);
+    return [near, withParents].find(fitLegibly) ?? near.slice(0, 1);
   }
-  return exact.concat(named, tagged, columns);
+  const planned = [...arrangement.boxes].filter(([node]) => changes.has(nodes[node].name));
+  if (planned.length > 0) return planned.map(([, box]) => box);
+  const sources = [...arrangement.boxes.values()].filter((box) => box.x === 0);
+  return sources.sort((one, other) => Math.abs(one.y) - Math.abs(other.y)).slice(0, 1);
 }
 
-function suggest() {
-  const query = search.value.trim().toLowerCase();
-  const found = query ? find(query) : [];
-  const rows = found
-    .slice(0, MOST_MATCHES)
-    .map((spot) => row(spot, nameOf(spot), spot[1] === null ? kindOf(nodes[spot[0]]) : "column"));
-  rows[0]?.classList.add("chosen");
-  matches.replaceChildren(...rows);
-  if (found.length === 0) matches.append(element("p", "aside", "Nothing matches."));
-  if (found.length > rows.length) matches.append(element("p", "aside", `and ${found.length - rows.length} more`));
-  matches.hidden = !query;
+const reveal = () => frame([...shown.arrangement.boxes.values()], wantedBoxes());
+
+/** @param {boolean} isOpen */
+function showPanel(isOpen) {
+  panel.hidden = !isOpen;
+  byId("panel-toggle").ariaExpanded = String(isOpen);
 }
 
-/** @param {KeyboardEvent} event */
-function chooseMatch(event) {
-  const current = matches.querySelector("a.chosen");
-  if (!(current instanceof HTMLElement) || !["Enter", "ArrowDown", "ArrowUp"].includes(event.key)) return;
+function focusPanel() {
+  (panel.hidden ? canvas : panel.querySelector("h2"))?.focus({ preventScroll: true });
+}
+
+/** Reads the address, and says what is amiss with it or with the plan. */
+function selection() {
+  const { spot, problem } = destinationOf(location.hash);
+  const notices = [staleness(), problem].flatMap((text) => (text ? element("p", "warning", text) : []));
+  byId("notices").replaceChildren(...notices);
+  document.title = `${spot ? `${nameOf(spot)} · ` : ""}${data.title} · sqlweir`;
+  return spot && trace(spot, withRows.checked);
+}
+
+/** @param {?Lineage} lineage */
+function show(lineage) {
+  const before = shown.arrangement;
+  panel.replaceChildren(lineage ? panelOf(lineage) : overview);
+  panel.scrollTop = 0;
+  showGraph(lineage, preferredScope);
+  const staysPut = shown.arrangement === before && (!lineage || areInSight(nearBoxes(before, lineage)));
+  if (!staysPut) reveal();
+}
+
+/** @param {Visit} visit */
+function revisit(visit) {
+  withRows.checked = visit.withRows;
+  showGraph(selection(), visit.scope);
+  look(visit.view);
+  panel.replaceChildren(visit.content);
+  panel.scrollTop = visit.scroll;
+  if (visit.focus instanceof HTMLElement) visit.focus.focus({ preventScroll: true });
+}
+
+function rememberVisit() {
+  const content = panel.firstElementChild;
+  if (!content) return;
+  const focus = content.contains(document.activeElement) ? document.activeElement : null;
+  const view = currentView();
+  visits.delete(visitKey);
+  visits.set(visitKey, {
+    scope: shown.scope,
+    withRows: withRows.checked,
+    view,
+    content,
+    scroll: panel.scrollTop,
+    focus,
+  });
+  for (const key of [...visits.keys()].slice(0, -MOST_VISITS)) visits.delete(key);
+}
+
+function followAddress() {
+  const takesFocus = document.activeElement?.closest("#panel, #finder");
+  rememberVisit();
+  visitKey = history.state ?? Math.random();
+  history.replaceState(visitKey, "");
+  const visit = visits.get(visitKey);
+  if (visit) {
+    revisit(visit);
+  } else {
+    const lineage = selection();
+    if (lineage) showPanel(true);
+    show(lineage);
+  }
+  if (takesFocus && !panel.contains(document.activeElement)) focusPanel();
+}
+
+/** @param {string} address */
+function goTo(address) {
+  if (address !== (location.hash || "#")) location.hash = address;
+}
+
+/**
+ * A link to where the page is already changes no address, and still has to show it.
+ * @param {MouseEvent} event
+ */
+function followLinkInPlace(event) {
+  const link = event.target instanceof Element ? event.target.closest("a") : null;
+  if (!link || link.hash !== location.hash || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
-  if (event.key === "Enter") return current.click();
-  const next = event.key === "ArrowDown" ? current.nextElementSibling : current.previousElementSibling;
-  if (!(next instanceof HTMLAnchorElement)) return;
-  current.classList.remove("chosen");
-  next.classList.add("chosen");
-  next.scrollIntoView({ block: "nearest" });
+  showPanel(true);
+  reveal();
+  panel.scrollTop = 0;
+  focusPanel();
 }
 
-search.addEventListener("input", suggest);
-search.addEventListener("focus", suggest);
-search.addEventListener("keydown", chooseMatch);
-document.addEventListener("click", (event) => {
-  if (event.target !== search) matches.hidden = true;
-});
-document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape") {
-    if (matches.hidden) location.hash = "";
-    matches.hidden = true;
-  } else if (event.key === "/" && event.target !== search) {
-    event.preventDefault();
-    search.select();
-    search.focus();
-  }
-});
-byId("fit").addEventListener("click", () => fit("all"));
-byId("zoom-in").addEventListener("click", () => zoom(1.4));
-byId("zoom-out").addEventListener("click", () => zoom(1 / 1.4));
-isolate.addEventListener("change", () => show(true));
-addEventListener("hashchange", () => show(isolate.checked));
-listen((node) => {
-  location.hash = node === null ? "" : addressOf([node, null]);
-});
+/** @type {(id: string, action: () => void) => void} */
+const onClick = (id, action) => byId(id).addEventListener("click", action);
+const fitAll = () => look(viewOf([...shown.arrangement.boxes.values()]));
 
-document.title = `${data.title} · sqlweir`;
+onClick("fit", fitAll);
+onClick("zoom-in", () => zoom(ZOOM_STEP));
+onClick("zoom-out", () => zoom(1 / ZOOM_STEP));
+onClick("panel-toggle", () => showPanel(panel.hidden !== false));
+onClick("with-rows", () => show(selection()));
+for (const scope of SCOPES) {
+  onClick(`scope-${scope}`, () => {
+    preferredScope = scope;
+    showGraph(shown.lineage, scope);
+    reveal();
+  });
+}
+document.addEventListener("click", followLinkInPlace);
+document.addEventListener("keydown", (event) => event.key === "Escape" && goTo("#"));
+addEventListener("hashchange", followAddress);
+new ResizeObserver(() => look(currentView())).observe(canvas);
+ignoreSecondClicks();
+listenToGestures((node) => {
+  if (node !== null) showPanel(true);
+  goTo(node === null ? "#" : addressOf(whole(node)));
+}, fitAll);
+listenToSearch(focusPanel);
+
 byId("title").textContent = data.title;
-isolate.checked = drawn.length > CROWDED;
-show(true);
+followAddress();

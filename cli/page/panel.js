@@ -1,167 +1,156 @@
-// The panel beside the graph. What comes from the project only ever becomes text nodes.
+// The panel for a model, and for a column. What the selection is linked to comes before any long list.
 
-import {
-  briefKindOf,
-  byId,
-  changes,
-  childrenOf,
-  data,
-  drawn,
-  kindOf,
-  nameOf,
-  nodes,
-  positions,
-  sortOf,
-  wordsOf,
-} from "./graph.js";
-
-/** @import {Change, Spot} from "./graph.js" */
-
-const MOST_LISTED = 300;
-const MOST_UNFOLDED = 30;
-
-/** @type {(tag: string, className: string, ...content: (Node | string)[]) => HTMLElement} */
-export function element(tag, className, ...content) {
-  const made = document.createElement(tag);
-  made.className = className;
-  for (const part of content) made.append(part);
-  return made;
-}
+import { addressOf } from "./address.js";
+import { briefKindOf, children, columnOf, count, kindOf, nameOf, nodes, propertyOf, whole } from "./data.js";
+import { element, facts, heading, label, link, listSection, paragraph, row, section } from "./dom.js";
+import { planDiff, planSummary } from "./plan.js";
+import { causeOf, freshnessFacts, recentRuns } from "./standing.js";
 
 /**
- * The part of the page's address that selects something.
- * @type {(spot: Spot) => string}
+ * @import {Audit, Column, Model, Spot, Test} from "./data.js"
+ * @import {Lineage, Step} from "./lineage.js"
  */
-export function addressOf([node, column]) {
-  const parts = column === null ? [nodes[node].name] : [nodes[node].name, nodes[node].columns[column].name];
-  return `#${parts.map(encodeURIComponent).join("/")}`;
+
+const FIRST_COLUMNS = 12;
+const FIRST_AUDITS = 5;
+/** The properties that are shown in a place of their own. */
+const SHOWN_APART = ["owner", "cron", "cron_tz", "audits"];
+
+/** @param {Model} model */
+function scheduleOf(model) {
+  const zone = propertyOf(model, "cron_tz");
+  return zone ? `${propertyOf(model, "cron")} (${zone})` : propertyOf(model, "cron");
 }
 
-/**
- * A line that links to a model or column, if that is on the page.
- * @type {(spot: ?Spot, text: string, aside: string, className?: string) => HTMLElement}
- */
-export function row(spot, text, aside, className = "") {
-  const link = spot && data.places[spot[0]] ? addressOf(spot) : null;
-  const made = element(
-    link ? "a" : "div",
-    `row ${className}`,
-    element("span", "", text),
-    element("span", "aside", aside),
+/** @param {Model} model */
+function checksOf({ audits, tests }) {
+  return (
+    audits.length + tests.length > 0 &&
+    `${count(audits.length, "audit", "audits")}, ${count(tests.length, "test", "tests")}`
   );
-  if (link) made.setAttribute("href", link);
-  return made;
 }
 
-/** @type {(title: string, content: HTMLElement[]) => HTMLElement[]} */
-const section = (title, content) =>
-  content.length > 0 ? [element("h3", "", title), element("div", "", ...content)] : [];
-
-/** @type {(className: string, text: ?string | undefined) => HTMLElement[]} */
-const paragraph = (className, text) => (text ? [element("p", className, text)] : []);
-
-/** @type {(title: string, spots: Spot[], isAboutColumns: boolean) => HTMLElement[]} */
-function list(title, spots, isAboutColumns) {
-  const rows = spots.slice(0, MOST_LISTED).map((spot) => {
-    const isGuess = isAboutColumns && (spot[1] === null || nodes[spot[0]].untraced);
-    const aside = isGuess
-      ? spot[1] === null
-        ? "possibly"
-        : "not traced"
-      : isAboutColumns
-        ? ""
-        : briefKindOf(nodes[spot[0]]);
-    return row(spot, nameOf(spot), data.places[spot[0]] ? aside : "not selected");
-  });
-  const rest = spots.length - rows.length;
-  return section(title, [...rows, ...paragraph("aside", rest > 0 ? `and ${rest} more` : null)]);
-}
-
-/** @param {Change} change */
-function describeChange(change) {
-  const colours = new Map([
-    ["+", "added"],
-    ["-", "breaking"],
-    ["@", "metadata"],
-  ]);
-  const lines = (change.diff?.trimEnd().split("\n") ?? []).map((line) =>
-    element("span", colours.get(line[0]) ?? "", `${line}\n`),
-  );
-  const summary = paragraph(`aside ${sortOf(change)}`, [wordsOf(change), change.outcome].filter(Boolean).join(": "));
-  return section("In the plan", lines.length > 0 ? [...summary, element("pre", "", ...lines)] : summary);
-}
-
-/** @type {(spot: Spot, upstream: Spot[], downstream: Spot[]) => void} */
-export function describe([node, chosen], upstream, downstream) {
+/** @param {number} node */
+function modelRow(node) {
   const model = nodes[node];
-  const change = changes.get(model.name);
-  const columns = model.columns.map(({ name, type, description }, column) => {
-    const isChosen = column === chosen;
-    return row(
-      [node, isChosen ? null : column],
-      name,
-      [type, description].filter(Boolean).join(" · "),
-      isChosen ? "chosen" : "",
-    );
-  });
-  const lineage = element("div", "");
-  if (chosen !== null) {
-    lineage.append(...list("Computed from", upstream, true), ...list("Goes into", downstream, true));
-    lineage.append(...paragraph("aside", lineage.hasChildNodes() ? null : "No other column is linked to this one."));
-  }
-  const panel = byId("panel");
-  panel.replaceChildren(
-    element("h2", "", model.name),
-    element("p", "aside", kindOf(model)),
-    ...paragraph("", model.description),
-    ...(change ? describeChange(change) : []),
-    ...section(model.has_all_columns ? "Columns" : "Columns that other models name", columns),
-    ...paragraph("doubt", model.untraced && `Its columns are not traced: ${model.untraced}.`),
-    lineage,
-    ...section("SQL", model.sql ? [element("pre", "", model.sql)] : []),
-    ...section(
-      "Properties",
-      model.properties.map(([name, value]) => row(null, name, value)),
-    ),
-    ...list(
-      "Reads",
-      model.parents.map((parent) => [parent, null]),
-      false,
-    ),
-    ...list("Read by", childrenOf([node, null]), false),
-  );
-  if (chosen === null) panel.scrollTop = 0;
-  else columns[chosen].scrollIntoView({ block: "nearest" });
+  return row(model.name, { spot: whole(node), aside: model.place ? briefKindOf(model) : "not selected" });
 }
 
-export function overview() {
-  /** @type {Map<string, HTMLElement[]>} */
-  const schemas = new Map();
-  for (const node of drawn.toSorted((one, other) => (nodes[one].name < nodes[other].name ? -1 : 1))) {
-    const { name } = nodes[node];
-    const schema = name.slice(0, Math.max(0, name.lastIndexOf("."))) || "audits";
-    if (!schemas.has(schema)) schemas.set(schema, []);
-    schemas.get(schema)?.push(row([node, null], name, briefKindOf(nodes[node])));
-  }
-  const folders = [...schemas].map(([schema, rows]) => {
-    const folder = element("details", "", element("summary", "", `${schema} (${rows.length})`), ...rows);
-    folder.toggleAttribute("open", drawn.length <= MOST_UNFOLDED);
-    return folder;
-  });
-  const planned = [...changes.values()].map((change) => {
-    const node = positions.get(change.model);
-    return row(node === undefined ? null : [node, null], change.model, wordsOf(change), sortOf(change));
-  });
-  const help = "Click a model for its SQL and columns, then a column for its lineage. Drag to pan, and scroll to zoom.";
-  byId("panel").replaceChildren(
-    element("h2", "", drawn.length === 1 ? "1 model" : `${drawn.length} models and tables`),
-    element("p", "aside", help),
-    ...(data.plan
-      ? section(
-          `The plan for ${data.plan.environment}`,
-          planned.length > 0 ? planned : paragraph("", "It changes no model."),
-        )
-      : []),
-    ...section("Schemas", folders),
+/** @param {Spot} chosen */
+function columnsSection([node, part]) {
+  const { columns, has_all_columns } = nodes[node];
+  /** @type {(entry: [number, Column]) => HTMLElement} */
+  const columnRow = ([column, { name, type, description }]) => {
+    const className = column === part ? "brief chosen" : "brief";
+    return row(name, { spot: [node, column], aside: type, notes: [description], className });
+  };
+  const title = has_all_columns ? "Columns" : "Columns that other models name";
+  return listSection(title, [...columns.entries()], columnRow, FIRST_COLUMNS);
+}
+
+/** @param {Audit} audit */
+const auditRow = (audit) => row(audit.name, { aside: audit.blocking ? "blocks" : "warns", notes: [audit.arguments] });
+
+/** @param {Test} test */
+const testRow = (test) => row(test.name, { notes: [test.description, test.path] });
+
+/** @param {Model} model */
+function propertiesSection({ properties }) {
+  const others = properties.filter(([name]) => !SHOWN_APART.includes(name));
+  return others.length > 0 && section("Properties", null, facts(others.map(([name, value]) => [name, label(value)])));
+}
+
+/** @param {Model} model */
+const sqlSection = ({ sql }) => sql && section("SQL", null, element("pre", "", sql));
+
+/** @param {Model} model */
+const doubtOf = ({ untraced }) => paragraph("warning", untraced && `Its columns are not traced: ${untraced}.`);
+
+/** @param {number} node */
+function modelPanel(node) {
+  const model = nodes[node];
+  return element(
+    "article",
+    "",
+    element("nav", "", link("#", "", "Overview")),
+    heading(model.name),
+    paragraph("aside", kindOf(model)),
+    paragraph("description prose", model.description),
+    facts([
+      ["Owner", propertyOf(model, "owner")],
+      ["Schedule", scheduleOf(model)],
+      ["Checks", checksOf(model)],
+      ...freshnessFacts(model),
+    ]),
+    causeOf(model),
+    planSummary(model),
+    listSection("Reads", model.parents, modelRow),
+    listSection("Read by", children[node], modelRow),
+    planDiff(model),
+    columnsSection(whole(node)),
+    doubtOf(model),
+    recentRuns(model),
+    listSection("Audits", model.audits, auditRow, FIRST_AUDITS),
+    listSection("Tests", model.tests, testRow),
+    propertiesSection(model),
+    sqlSection(model),
   );
+}
+
+/**
+ * How a step comes to be in the lineage of a column.
+ * @type {(step: Step, chosen: Spot) => string}
+ */
+function wayOf({ from, to }, chosen) {
+  const model = nodes[from[0]].name;
+  if (from[1] === "rows" && to[1] !== "rows") return `filters, joins or groups ${model}`;
+  return from[0] === chosen[0] ? "" : `through ${model}`;
+}
+
+/** @type {(step: Step, chosen: Spot) => HTMLElement} */
+function stepRow(step, chosen) {
+  const [node, part] = step.to;
+  const doubt = part === "whole" ? "possibly" : nodes[node].untraced && "not traced";
+  return row(nameOf(step.to), {
+    spot: step.to,
+    aside: nodes[node].place ? doubt : "not selected",
+    notes: [wayOf(step, chosen)],
+    className: step.isIndirect ? "indirect" : "direct",
+  });
+}
+
+/** @type {(column: Column, lineage: Lineage) => HTMLElement} */
+function columnPanel(column, { chosen, upstream, downstream }) {
+  const model = nodes[chosen[0]];
+  /** @type {(title: string, steps: Step[], isIndirect: boolean) => ?HTMLElement} */
+  const linked = (title, steps, isIndirect) => {
+    const kept = steps.filter((step) => step.isIndirect === isIndirect);
+    return listSection(title, kept, (step) => stepRow(step, chosen), 5);
+  };
+  const above = upstream.arrivals.filter(({ to }) => to[1] !== "rows");
+  const links = [
+    linked("Computed from", above, false),
+    linked("Goes into", downstream.arrivals, false),
+    linked("Its rows are decided by", above, true),
+    linked("Decides the rows of", downstream.arrivals, true),
+  ];
+  return element(
+    "article",
+    "",
+    element("nav", "", link("#", "", "Overview"), " / ", link(addressOf(whole(chosen[0])), "", label(model.name))),
+    heading(column.name),
+    paragraph("aside", ["column", column.type].filter(Boolean).join(" · ")),
+    paragraph("description prose", column.description),
+    doubtOf(model),
+    ...links,
+    paragraph("aside", !links.some(Boolean) && "No other column is linked to this one."),
+    columnsSection(chosen),
+    sqlSection(model),
+  );
+}
+
+/** @param {Lineage} lineage */
+export function panelOf(lineage) {
+  const column = columnOf(lineage.chosen);
+  return column ? columnPanel(column, lineage) : modelPanel(lineage.chosen[0]);
 }

@@ -103,7 +103,7 @@ pub(crate) enum Command {
     TableDiff(Box<table_diff::TableDiff>),
     /// Show what a model or a column is computed from, or goes into
     Lineage(lineage::Lineage),
-    /// Write the graph of models as an HTML page that works offline
+    /// Write the graph and catalogue of the models as an HTML page that works offline
     Dag(dag::Dag),
     /// Write an environment's models, columns and results for a catalogue to read
     Export(export::Export),

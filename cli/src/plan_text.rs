@@ -95,15 +95,18 @@ pub(crate) fn ranges(work: &Work) -> Option<&RangeSet> {
     matches!(work.action, Action::Insert | Action::Record).then_some(&work.ranges)
 }
 
+/// The first few models, and how many more there are. `show` marks up a name.
+pub(crate) fn some_of(models: &[ObjectName], show: impl Fn(&ObjectName) -> String) -> String {
+    let named: Vec<_> = models.iter().take(MOST_NAMED).map(show).collect();
+    match models.len() - named.len() {
+        0 => named.join(", "),
+        rest => format!("{} and {rest} more", named.join(", ")),
+    }
+}
+
 /// What to say of a plan without work, which may still come to have batches. `show` marks up the name of a model.
 pub(crate) fn no_work(plan: &Plan, show: impl Fn(&ObjectName) -> String) -> String {
-    let list = |models: &[ObjectName]| {
-        let named: Vec<_> = models.iter().take(MOST_NAMED).map(&show).collect();
-        match models.len() - named.len() {
-            0 => named.join(", "),
-            rest => format!("{} and {rest} more", named.join(", ")),
-        }
-    };
+    let list = |models: &[ObjectName]| some_of(models, &show);
     let mut text = if plan.views.is_empty() { "Nothing" } else { "No table" }.to_owned() + " has to be computed";
     if !plan.compared.is_empty() {
         text += &format!(", unless the new tables above {} turn out to have other rows", list(&plan.compared));
@@ -114,16 +117,22 @@ pub(crate) fn no_work(plan: &Plan, show: impl Fn(&ObjectName) -> String) -> Stri
     text + "."
 }
 
+/// Like `insert 2024-01-01 to 2024-01-31 in 2 batches`.
+pub(crate) fn task(work: &Work) -> String {
+    let mut text = work.action.to_string();
+    if let Some(ranges) = ranges(work) {
+        text = format!("{text} {ranges}");
+    }
+    if work.batches > 1 {
+        text = format!("{text} in {}", count(work.batches, "batch", "batches"));
+    }
+    text
+}
+
 fn work(work: &[Work]) -> String {
     let width = work.iter().map(|work| work.model.to_string().chars().count()).max().unwrap_or(0);
     let line = |work: &Work| {
-        let mut text = format!("  {:width$}  {}", work.model.to_string(), work.action);
-        if let Some(ranges) = ranges(work) {
-            text = format!("{text} {ranges}");
-        }
-        if work.batches > 1 {
-            text = format!("{text} in {}", count(work.batches, "batch", "batches"));
-        }
+        let text = format!("  {:width$}  {}", work.model.to_string(), task(work));
         if work.is_preview { format!("{text} {YELLOW}(preview){YELLOW:#}") } else { text }
     };
     section("To compute", work.iter().map(line))

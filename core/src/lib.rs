@@ -34,6 +34,8 @@ pub use base::name::{ObjectName, SchemaName};
 pub use base::secrets::Secrets;
 pub use base::time::{RangeSet, TimeRange, Timestamp};
 pub use commands::adopt::{AdoptOptions, AdoptedModel, Adoption, Standing};
+#[doc(hidden)]
+pub use commands::catalogue::{AppliedAudit, Checks, ListedTest, ModelRun};
 pub use commands::export::{Export, ExportOptions};
 pub use commands::format::{FormatOptions, FormatReport};
 #[doc(hidden)]

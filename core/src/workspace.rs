@@ -1,5 +1,6 @@
 //! The public face of the commands. It only hands each call on.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use crate::adapter::{Rows, Settings};
@@ -230,6 +231,28 @@ impl Workspace {
     /// The graph of the selected models, or else of all, with their columns.
     pub fn graph(&self, selectors: &[String]) -> Result<Graph> {
         self.0.graph(selectors)
+    }
+
+    /// The audits and unit tests of the project's models. It runs none of them.
+    #[doc(hidden)]
+    pub fn checks(&self) -> Result<crate::Checks> {
+        self.0.checks()
+    }
+
+    /// For each model, the latest `limit` runs that computed or audited it in an environment, newest first.
+    #[doc(hidden)]
+    pub fn recent_runs(
+        &self,
+        environment: &str,
+        limit: u32,
+    ) -> Result<HashMap<crate::ObjectName, Vec<crate::ModelRun>>> {
+        self.0.recent_runs(environment, limit)
+    }
+
+    /// The models that the project's files do not define as a plan does. It contacts no warehouse.
+    #[doc(hidden)]
+    pub fn differing_from(&self, plan: &Plan) -> Result<Vec<crate::ObjectName>> {
+        self.0.differing_from(plan)
     }
 
     /// Writes `manifest.json`, `catalog.json` and `run_results.json` into a folder, as dbt would for an environment.

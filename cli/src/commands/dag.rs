@@ -1,14 +1,18 @@
-//! `dag`: writes the graph as a page.
+//! `dag`: writes the project's catalogue as a page.
 
-use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use sqlweir_core::{ChangeKind, Error, ErrorKind, Graph, Plan, Result};
+use sqlweir_core::{Error, ErrorKind, Plan, Result, StatusOptions};
 
 use super::Context;
+use crate::dag::{Catalogue, ComparedPlan, Standing};
+use crate::plan_text::some_of;
+
+/// How many runs of each model the page has.
+const RECENT_RUNS: u32 = 5;
 
 #[derive(Args)]
 pub(crate) struct Dag {
@@ -20,6 +24,12 @@ pub(crate) struct Dag {
     /// Colour the changes of a plan that `plan --out` saved
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
+    /// The environment whose freshness and runs are shown [default: prod]
+    #[arg(long, value_name = "NAME")]
+    environment: Option<String>,
+    /// Leave out freshness and runs, and do not connect to the warehouse
+    #[arg(long = "static", conflicts_with = "environment")]
+    is_static: bool,
 }
 
 impl Dag {
@@ -29,13 +39,19 @@ impl Dag {
             let hint = "name the page to write, as in `sqlweir dag graph.html`; `--select-model` chooses the models";
             return Err(Error::new(ErrorKind::Usage, message).with_hint(hint));
         }
-        let plan = self.plan.map(Plan::read).transpose()?;
-        let graph = context.workspace()?.graph(&self.select_model)?;
-        if let Some(warning) = plan.as_ref().filter(|_| self.select_model.is_empty()).and_then(|it| stale(it, &graph)) {
-            context.console.warn(&warning);
+        let plan = self.plan.as_ref().map(Plan::read).transpose()?;
+        let workspace = context.workspace()?;
+        let graph = workspace.graph(&self.select_model)?;
+        let checks = workspace.checks()?;
+        context.show_warnings();
+        if let Some(warning) = &checks.warning {
+            context.console.warn(&warning.clone().context("the page lists no tests"));
         }
+        let plan = plan.map(|plan| compare(plan, context)).transpose()?;
+        let standing = self.standing(context)?;
         let root = fs::canonicalize(context.root()).unwrap_or_default();
-        let page = crate::dag::page(&root.file_name().unwrap_or_default().to_string_lossy(), &graph, plan.as_ref());
+        let title = root.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let page = crate::dag::page(&Catalogue { title, graph, checks, plan, standing, secrets: workspace.secrets() });
         let folder = self.file.parent();
         let shown = self.file.display();
         folder
@@ -44,6 +60,49 @@ impl Dag {
             .map_err(|error| Error::new(ErrorKind::Other, format!("cannot write {shown}: {error}")))?;
         context.say(format!("Wrote {shown}. Open it in a browser."))
     }
+
+    /// The page is of use without the warehouse, so only an environment that was asked for has to be read.
+    fn standing(&self, context: &Context<'_>) -> Result<Standing> {
+        if self.is_static {
+            return Ok(Standing::LeftOut);
+        }
+        let workspace = context.workspace()?;
+        let environment = workspace.environment_name(self.environment.as_deref())?;
+        if self.environment.is_some() {
+            return read_standing(environment, context);
+        }
+        let read = workspace.environments().and_then(|all| match all.iter().any(|one| one.name == environment) {
+            true => read_standing(environment, context),
+            false => Ok(Standing::Unplanned(environment)),
+        });
+        match read {
+            Err(error) if error.kind() != ErrorKind::Cancelled => {
+                let warning = error.context("the page has no freshness or runs");
+                context.console.warn(&warning.with_hint("`--static` leaves them out without asking the warehouse"));
+                Ok(Standing::Unreadable)
+            }
+            read => read,
+        }
+    }
+}
+
+fn read_standing(environment: String, context: &Context<'_>) -> Result<Standing> {
+    let workspace = context.workspace()?;
+    let mut options = StatusOptions::default();
+    options.environment = Some(environment);
+    let status = workspace.status(&options)?;
+    let runs = workspace.recent_runs(&status.environment, RECENT_RUNS)?;
+    Ok(Standing::Read { at: context.now()?, status, runs })
+}
+
+fn compare(plan: Plan, context: &Context<'_>) -> Result<ComparedPlan> {
+    let differing = context.workspace()?.differing_from(&plan)?;
+    if !differing.is_empty() {
+        let message = format!("the files differ from the plan in {}", some_of(&differing, ToString::to_string));
+        let hint = "the page has the graph and SQL of the files, and the changes of the plan; save the plan again";
+        context.console.warn(&Error::new(ErrorKind::Outdated, message).with_hint(hint));
+    }
+    Ok(ComparedPlan { plan, differing })
 }
 
 fn holds_something_else(path: &Path) -> bool {
@@ -54,12 +113,4 @@ fn holds_something_else(path: &Path) -> bool {
     !is_named_so
         && fs::metadata(path).is_ok_and(|found| found.is_file() && found.len() > 0)
         && !(File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == START)
-}
-
-fn stale(plan: &Plan, graph: &Graph) -> Option<Error> {
-    let drawn: HashSet<_> = graph.nodes.iter().map(|node| &node.name).collect();
-    let kept = plan.changes.iter().filter(|change| change.kind != ChangeKind::Removed);
-    let gone: Vec<_> = kept.filter(|change| !drawn.contains(&change.model)).map(|it| it.model.to_string()).collect();
-    let message = format!("the plan changes models that the files no longer have: {}", gone.join(", "));
-    (!gone.is_empty()).then(|| Error::new(ErrorKind::Usage, message).with_hint("the graph is drawn from the files"))
 }

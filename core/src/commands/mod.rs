@@ -3,6 +3,7 @@
 pub(crate) mod adopt;
 mod apply;
 mod audit;
+pub(crate) mod catalogue;
 mod clean;
 pub(crate) mod export;
 mod external;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Commands;
 use crate::base::time::Cron;
 use crate::engine::PendingWork;
-use crate::model::{Freshness, Kind};
+use crate::model::Freshness;
 use crate::snapshot::{Definitions, Node, PROD, Placement};
 use crate::stages::{Calendar, Limits, Stages};
 use crate::state::runs::{RunBatch, snapshot_key};
@@ -214,12 +214,10 @@ impl Survey<'_> {
     fn next_due(&self, node: &Node) -> Result<Option<Timestamp>> {
         let model = &node.model;
         let schedule = &model.schedule;
-        let is_scheduled =
-            if model.kind.is_stored() { !matches!(model.kind, Kind::Seed(_)) } else { !model.audits.is_empty() };
         let cron = Cron::parse(&schedule.cron, schedule.cron_tz.as_deref())?;
         let now = self.commands.engine.now;
         let has_ended = cron.floor(now) >= self.calendar.model_end(model)?;
-        Ok((is_scheduled && !has_ended).then(|| cron.ceil(now.plus(1))))
+        Ok((model.is_scheduled() && !has_ended).then(|| cron.ceil(now.plus(1))))
     }
 
     /// The time of an external model's latest row, and why that is not recent enough. A date counts as all of its day.

@@ -414,6 +414,11 @@ impl Model {
         self.columns.iter().filter(|column| !columns::is_among(column, &managed, dialect)).cloned().collect()
     }
 
+    /// Whether its cron gives a run anything to do: rows to compute, or else audits.
+    pub(crate) fn is_scheduled(&self) -> bool {
+        if self.kind.is_stored() { !matches!(self.kind, Kind::Seed(_)) } else { !self.audits.is_empty() }
+    }
+
     /// Whether an interval's result depends on the intervals before it, so that they must be computed in order.
     pub(crate) fn depends_on_past(&self) -> bool {
         self.kind.accumulates() || self.reads_itself

@@ -15,7 +15,7 @@ pub(crate) use walk::Follow;
 pub use walk::{Direction, Lineage, LineageNode};
 
 use crate::ObjectName;
-use crate::model::{Kind, Model};
+use crate::model::{Kind, Model, Scd2, UniqueKey};
 
 /// Models and the tables that they read.
 #[derive(Clone, Debug, Serialize)]
@@ -156,14 +156,37 @@ fn query(model: &Model) -> Option<String> {
 fn properties(model: &Model) -> Vec<(&'static str, String)> {
     let about = &model.about;
     let audits: Vec<_> = model.audits.iter().map(|audit| audit.name.as_str()).collect();
-    let all = [
-        ("file", model.header.path.to_string()),
-        ("seed", if let Kind::Seed(seed) = &model.kind { seed.path.clone() } else { String::new() }),
+    let of_kind = match &model.kind {
+        Kind::Seed(seed) => Some(("seed", seed.path.clone())),
+        Kind::TimeRange(column) => Some(("time_column", column.name.clone())),
+        Kind::UniqueKey(UniqueKey { key, .. }) | Kind::Scd2(Scd2 { key, .. }) => Some(("unique_key", key.join(", "))),
+        _ => None,
+    };
+    let freshness = about.freshness.as_ref().map(|it| format!("{} at most {} old", it.column, it.max_age));
+    let general = [
         ("owner", about.owner.clone().unwrap_or_default()),
-        ("cron", if model.query.is_some() && model.kind.is_stored() { model.schedule.cron.clone() } else { "".into() }),
         ("grain", about.grains.first().map(|grain| grain.join(", ")).unwrap_or_default()),
+        ("freshness", freshness.unwrap_or_default()),
         ("tags", about.tags.join(", ")),
         ("audits", audits.join(", ")),
+        ("file", model.header.path.to_string()),
     ];
-    all.into_iter().filter(|(_, value)| !value.is_empty()).collect()
+    of_kind.into_iter().chain(schedule(model)).chain(general).filter(|(_, value)| !value.is_empty()).collect()
+}
+
+/// The properties of a model's schedule that have any effect on it.
+fn schedule(model: &Model) -> Vec<(&'static str, String)> {
+    let schedule = &model.schedule;
+    let mut properties = Vec::new();
+    if model.kind.is_incremental() {
+        properties.extend((schedule.lookback > 0).then(|| ("lookback", schedule.lookback.to_string())));
+        properties.push(("interval_unit", schedule.unit.name().to_owned()));
+        properties.extend(schedule.start.clone().map(|start| ("start", start)));
+    }
+    if model.is_scheduled() {
+        properties.extend(schedule.end.clone().map(|end| ("end", end)));
+        properties.push(("cron", schedule.cron.clone()));
+        properties.extend(schedule.cron_tz.clone().map(|zone| ("cron_tz", zone)));
+    }
+    properties
 }

@@ -1,4 +1,4 @@
-//! All that lies upstream or downstream of one model or column.
+//! All that lies upstream or downstream of one model or column. `cli/page/lineage.js` follows the same links.
 
 use std::collections::HashMap;
 

@@ -17,7 +17,7 @@ use crate::model::Model;
 use crate::project::config::Config;
 use crate::project::text;
 use crate::project::yaml::Node;
-use crate::{Error, ObjectName, OpenAdapter, Result, TestResult};
+use crate::{Error, ListedTest, ObjectName, OpenAdapter, Result, TestResult};
 
 /// The options of `sqlweir test`. A test runs if it passes every filter that is given.
 #[derive(Clone, Debug, Default)]
@@ -108,6 +108,21 @@ impl Commands {
         }
         report.tests.sort_by_cached_key(|test| (test.location.path.clone(), test.location.line));
         Ok(report)
+    }
+
+    pub(crate) fn listed_tests(&self) -> Result<HashMap<ObjectName, Vec<ListedTest>>> {
+        let files = suite::discover(&self.engine.config)?;
+        let mut by_model: HashMap<_, Vec<_>> = HashMap::new();
+        for case in self.cases(&Vec::from_iter(&files))? {
+            let Some(model) = case.model() else { continue };
+            let test = ListedTest {
+                name: case.name.clone(),
+                path: case.location.path.clone(),
+                description: case.description(),
+            };
+            by_model.entry(model.name.clone()).or_default().push(test);
+        }
+        Ok(by_model)
     }
 
     fn cases(&self, files: &[&String]) -> Result<Vec<Case>> {

@@ -89,6 +89,29 @@ impl Store {
         Ok(batches)
     }
 
+    /// For each model, its batches in the latest `limit` runs of an environment that had any, oldest first.
+    pub(crate) fn load_recent_batches(&self, environment: &str, limit: u32) -> Result<Vec<RunBatch>> {
+        let documents = self.documents();
+        let [model, started_at, run_id, run_environment] =
+            ["model", "started_at", "run_id", "environment"].map(|name| documents.column(name));
+        let [id, began, place, chosen, ranked] =
+            ["chosen_id", "began", "place", "chosen", "ranked"].map(|name| documents.column(name));
+        let list = self.column_list(Collection::Batches);
+        let runs = format!(
+            "SELECT {run_id} AS {id}, {started_at} AS {began} FROM {} WHERE {run_environment} = {}",
+            self.table_sql(Collection::Runs),
+            documents.adapter.dialect().string(environment),
+        );
+        let rows = self.history_rows(&format!(
+            "SELECT {list} FROM (\
+             SELECT {list}, DENSE_RANK() OVER (PARTITION BY {model} ORDER BY {began} DESC, {id}) AS {place} \
+             FROM {} JOIN ({runs}) AS {chosen} ON {run_id} = {id}) AS {ranked} \
+             WHERE {place} <= {limit} ORDER BY {started_at}",
+            self.table_sql(Collection::Batches),
+        ))?;
+        rows.into_iter().map(|row| batch(row).ok_or_else(damaged)).collect()
+    }
+
     /// The times of the batches that computed rows, by the model's name and from the smallest size up.
     pub(crate) fn load_timings(&self) -> Result<HashMap<String, Vec<Timing>>> {
         let documents = self.documents();
