@@ -36,6 +36,7 @@ pub struct Project<'a, 'b> {
     pub(crate) schemas: [SchemaName; 4],
     pub(crate) sales: ObjectName,
     connection: Value,
+    before_all: Vec<String>,
     now: i64,
 }
 
@@ -66,7 +67,7 @@ impl<'a, 'b> Project<'a, 'b> {
         scratch.session()?.load(&sales, &columns, &rows.collect::<Vec<_>>())?;
         let schemas = ["shop", "shop__dev", "physical", "state"].map(|suffix| scratch.reserve_schema(None, suffix));
         let connection = json!({ "type": scratch.settings.kind() });
-        Ok(Self { scratch, schemas, sales, connection, now: FIRST_COMMAND })
+        Ok(Self { scratch, schemas, sales, connection, before_all: Vec::new(), now: FIRST_COMMAND })
     }
 
     /// Writes or rewrites a model. The properties are those after its name, such as `kind FULL`.
@@ -79,6 +80,11 @@ impl<'a, 'b> Project<'a, 'b> {
     /// Sets one of the connection's keys that core handles, such as `recreate_view_on_evaluation`.
     pub fn configure(&mut self, key: &str, value: impl Into<Value>) {
         self.connection[key] = value.into();
+    }
+
+    /// Adds a statement to the project's `before_all`.
+    pub fn before_all(&mut self, statement: &str) {
+        self.before_all.push(statement.into());
     }
 
     /// Plans prod and applies the plan.
@@ -97,6 +103,17 @@ impl<'a, 'b> Project<'a, 'b> {
     pub fn restate(&mut self, model: &str) -> Result<Vec<Batch>> {
         let name = format!("{}.{model}", self.schemas[0].name());
         self.plan_with(|options| options.restate = vec![name])
+    }
+
+    /// The statements that `plan --explain` shows for prod, a day later.
+    pub fn explain_next_day(&mut self) -> Result<Vec<String>> {
+        self.now += DAY;
+        let mut options = PlanOptions::default();
+        options.explain = true;
+        options.run = true;
+        let plan = self.open().and_then(|workspace| workspace.plan(&options));
+        self.now -= DAY;
+        Ok(plan?.steps.into_iter().flat_map(|step| step.statements).collect())
     }
 
     /// Plans prod, and says whether there is nothing to do.
@@ -188,6 +205,7 @@ impl<'a, 'b> Project<'a, 'b> {
         let mut config = json!({
             "gateways": { "test": { "connection": self.connection, "state_schema": state } },
             "model_defaults": { "dialect": self.scratch.dialect.name, "start": "2024-01-01" },
+            "before_all": self.before_all,
             "physical_schema_mapping": { ".*": physical },
         });
         let suite = self.scratch.suite;

@@ -11,7 +11,7 @@ use sqlweir_core::{Error, ErrorKind, ObjectName, Result};
 
 use crate::client::Page;
 use crate::session::Session;
-use crate::types;
+use crate::{statements, types};
 
 /// A statement counts as failed from the moment that it is stopped, while its commit may be on its way to the catalog.
 const GRACE_SECONDS: u32 = 10;
@@ -36,34 +36,22 @@ impl Prepared {
 }
 
 pub(crate) fn prepare(session: &mut Session, operation: &Operation) -> Result<Prepared> {
-    let lighter = match operation {
-        Operation::Replace(replace) if replace.keys.is_empty() => without_merge(session, replace)?,
-        _ => None,
-    };
-    let counts_new_rows = lighter.is_some() || !matches!(operation, Operation::Replace(_));
-    let statement = lighter.map_or_else(|| session.adapter().statements(operation).map(|all| all.concat()), Ok)?;
+    let statement = session.statements(operation)?.concat();
+    let counts_new_rows = !(matches!(operation, Operation::Replace(_)) && statement.starts_with("MERGE"));
     Ok(Prepared { page: session.submit(&statement)?, counts_new_rows })
 }
 
-/// A `MERGE` holds its new rows in memory, and leaves the deleted ones in their files for every reader to skip.
-fn without_merge(session: &mut Session, replace: &Replace) -> Result<Option<String>> {
-    let Replace { table, columns, query, .. } = replace;
-    let name = session.adapter().object_sql(table);
-    let Some(filter) = &replace.filter else {
-        let Some(definition) = Definition::read(session, table)? else { return Ok(None) };
-        let dialect = session.adapter().dialect();
-        let value = |column: &Column| match columns.iter().any(|name| name.to_lowercase() == column.name) {
-            true => dialect.quote(&column.name),
-            false => "NULL".into(),
-        };
-        let list = columns.iter().map(|column| dialect.quote(column)).collect::<Vec<_>>().join(", ");
-        return Ok(Some(definition.replace(session, value, &format!("(\n{query}\n) AS \"rows\" ({list})"))));
+/// A statement that replaces all of a table's rows, and keeps its definition.
+pub(crate) fn rewrite(session: &mut Session, replace: &Replace) -> Result<String> {
+    let Some(definition) = Definition::read(session, &replace.table)? else {
+        return Ok(statements::merge(session.adapter(), replace));
     };
-    if !session.ask(&format!("SELECT 1 FROM {name} WHERE {filter}\nLIMIT 1"))?.rows.is_empty() {
-        return Ok(None);
-    }
-    let insert = Operation::Insert { table: table.clone(), columns: columns.clone(), query: query.clone() };
-    Ok(Some(session.adapter().statements(&insert)?.concat()))
+    let dialect = session.adapter().dialect();
+    let value = |column: &Column| match replace.columns.iter().any(|name| name.to_lowercase() == column.name) {
+        true => dialect.quote(&column.name),
+        false => "NULL".into(),
+    };
+    Ok(definition.replace(session, value, &statements::new_rows(dialect, replace)))
 }
 
 /// A statement that writes a table again with another type for a column, as Iceberg widens few types in place.

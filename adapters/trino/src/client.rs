@@ -14,9 +14,9 @@ use sqlweir_core::adapter::Canceller;
 use sqlweir_core::{Error, ErrorKind, Result};
 use sqlweir_remote::{Backoff, Cancellation, Failure, cancelled, causes};
 
-use crate::cells;
 use crate::config::Config;
 use crate::headers::Headers;
+use crate::{cells, statements};
 
 /// Trino gives up a statement whose client has been silent for this long.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -240,6 +240,7 @@ impl Fault {
         let message = self.message.unwrap_or_else(|| self.error_name.clone());
         let error = |kind| Error::new(kind, &message);
         match self.error_name.as_str() {
+            "GENERIC_USER_ERROR" if message == statements::OCCUPIED => error(ErrorKind::Contention),
             "SERVER_STARTING_UP" | "SERVER_SHUTTING_DOWN" => error(ErrorKind::Connection),
             "ICEBERG_TOO_MANY_OPEN_PARTITIONS" => error(ErrorKind::Warehouse)
                 .with_hint("give the model a smaller `batch_size`, or a coarser `partitioned_by`"),

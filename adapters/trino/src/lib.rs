@@ -11,7 +11,7 @@ mod statements;
 mod types;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use sqlweir_core::Result;
 use sqlweir_core::adapter::{Access, Adapter, Capabilities, Connection, Dialect, Driver, Operation, Settings, Storage};
@@ -57,7 +57,7 @@ struct Cluster {
     dialect: Arc<Dialect>,
     capabilities: Capabilities,
     /// The connector of each catalog, once a session has asked.
-    connectors: Arc<OnceLock<BTreeMap<String, String>>>,
+    connectors: Arc<Mutex<BTreeMap<String, String>>>,
 }
 
 impl Adapter for Cluster {

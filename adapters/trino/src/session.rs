@@ -1,13 +1,17 @@
 //! A session as core sees it. Trino has none, so this is a sequence of statements that share their settings.
 
 use std::collections::BTreeMap;
+use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
-use sqlweir_core::adapter::{Adapter, Canceller, Column, Connection, ObjectKind, Operation, Row, Rows, Schema, Task};
+use sqlweir_core::adapter::{
+    Adapter, Canceller, Column, Connection, ObjectKind, Operation, Row, Rows, Schema, Task, queries,
+};
 use sqlweir_core::{Error, ErrorKind, ObjectName, Result, SchemaName};
 
 use crate::changes::{self, Prepared};
 use crate::client::{Answer, Client, Page};
+use crate::statements::Way;
 use crate::{Cluster, statements, types};
 
 /// Trino lists each schema that a filter names, but every schema of the catalog if it names more than 100.
@@ -29,10 +33,11 @@ impl Session {
 
     /// The comment comes last, so that the lines which an error names are the statement's own.
     pub(crate) fn submit(&mut self, sql: &str) -> Result<Page> {
-        let sql = sql.trim_end().trim_end_matches(';');
+        // Trino cannot resolve a recursive table whose name hides that of an outer one.
+        let sql = queries::unshadow_recursion(&self.cluster.dialect, sql.trim_end().trim_end_matches(';'));
         match &self.comment {
             Some(comment) => self.client.submit(&format!("{sql}\n{comment}")),
-            None => self.client.submit(sql),
+            None => self.client.submit(&sql),
         }
     }
 
@@ -60,12 +65,14 @@ impl Session {
 
     /// The connector of a catalog, if there is such a catalog.
     fn connector(&mut self, catalog: &str) -> Result<Option<String>> {
-        if self.cluster.connectors.get().is_none() {
+        let shared = self.cluster.connectors.clone();
+        let mut connectors = shared.lock().unwrap_or_else(PoisonError::into_inner);
+        if connectors.is_empty() {
             let rows = self.ask("SELECT catalog_name, connector_name FROM system.metadata.catalogs")?.rows;
             let pairs = rows.into_iter().filter_map(|row| row.first().cloned()?.zip(row.get(1).cloned()?));
-            self.cluster.connectors.get_or_init(|| pairs.collect());
+            connectors.extend(pairs);
         }
-        Ok(self.cluster.connectors.get().and_then(|connectors| connectors.get(catalog).cloned()))
+        Ok(connectors.get(catalog).cloned())
     }
 
     fn catalog_of<'a>(&'a self, schema: &'a SchemaName) -> &'a str {
@@ -85,6 +92,21 @@ impl Session {
             .with_hint("keep models in a catalog of the Iceberg connector; they can read from any other")),
             _ => Ok(()),
         }
+    }
+
+    /// What the adapter would send for an operation, completed and checked by what only the cluster knows.
+    pub(crate) fn statements(&mut self, operation: &Operation) -> Result<Vec<String>> {
+        match operation {
+            Operation::CreateTable { name, .. }
+            | Operation::CreateTableAs { name, .. }
+            | Operation::CreateFilled { name, .. }
+            | Operation::CloneTable { name, .. } => self.require_iceberg(name)?,
+            Operation::Replace(replace) if matches!(Way::of(replace), Way::Rewrite) => {
+                return Ok(vec![changes::rewrite(self, replace)?]);
+            }
+            _ => {}
+        }
+        self.cluster.statements(operation)
     }
 
     fn list(&mut self, catalog: &str, names: &[&SchemaName]) -> Result<Vec<Schema>> {
@@ -146,13 +168,7 @@ impl Connection for Session {
 
     fn apply(&mut self, operations: &[Operation]) -> Result<()> {
         for operation in operations {
-            if let Operation::CreateTable { name, .. }
-            | Operation::CreateTableAs { name, .. }
-            | Operation::CloneTable { name, .. } = operation
-            {
-                self.require_iceberg(name)?;
-            }
-            let statements = self.cluster.statements(operation)?;
+            let statements = self.statements(operation)?;
             match (statements.iter().try_for_each(|statement| self.execute(statement)), operation) {
                 (Err(refusal), Operation::WidenColumn { table, column }) if refusal.kind() == ErrorKind::Warehouse => {
                     let rewrite = changes::retyped(self, table, column)?.ok_or(refusal)?;
@@ -165,7 +181,7 @@ impl Connection for Session {
     }
 
     fn change_rows(&mut self, operation: &Operation) -> Result<Option<u64>> {
-        let statement = self.cluster.statements(operation)?.concat();
+        let statement = self.statements(operation)?.concat();
         Ok(self.run(&statement)?.changed)
     }
 

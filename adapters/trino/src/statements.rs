@@ -6,6 +6,12 @@ use sqlweir_remote::unquote;
 
 use crate::{Cluster, types};
 
+/// The message with which an append fails if it finds rows that it should have replaced.
+pub(crate) const OCCUPIED: &str = "sqlweir: the range has rows already, so they will be replaced";
+
+/// What a session puts into a rewrite, once it has read the table's definition.
+const KEPT: &str = "with the types, comment and properties that it has, or a MERGE if a column cannot be made again";
+
 const IGNORED: [&str; 1] = ["creatable_type"];
 
 pub(crate) fn statements(cluster: &Cluster, operation: &Operation) -> Result<Vec<String>> {
@@ -26,6 +32,18 @@ pub(crate) fn statements(cluster: &Cluster, operation: &Operation) -> Result<Vec
         Operation::CreateTableAs { name, query, storage } => {
             format!("CREATE TABLE {}{} AS {query}", sql(name), properties(dialect, storage, &[])?)
         }
+        Operation::CreateFilled { name, columns, query, storage } => {
+            let names = Vec::from_iter(columns.iter().map(|column| dialect.quote(&column.name)));
+            let cast =
+                |(name, column): (&String, &Column)| format!("CAST({name} AS {}) AS {name}", stored(column).data_type);
+            format!(
+                "CREATE TABLE {}{} AS SELECT {} FROM {}",
+                sql(name),
+                properties(dialect, storage, columns)?,
+                names.iter().zip(columns).map(cast).collect::<Vec<_>>().join(", "),
+                named_rows(query, &names),
+            )
+        }
         Operation::RenameTable { name, to } => {
             format!("ALTER TABLE {} RENAME TO {}", sql(name), sql(&name.schema().object(to)))
         }
@@ -39,7 +57,15 @@ pub(crate) fn statements(cluster: &Cluster, operation: &Operation) -> Result<Vec
             let widen = Operation::WidenColumn { table: table.clone(), column: stored(column) };
             return standard::statements(adapter, &widen);
         }
-        Operation::Replace(replace) => merge(adapter, replace),
+        Operation::Replace(replace) => match Way::of(replace) {
+            Way::Rewrite => format!(
+                "CREATE OR REPLACE TABLE {} /* {KEPT} */ AS SELECT * FROM {}",
+                sql(&replace.table),
+                new_rows(dialect, replace)
+            ),
+            Way::Append(filter) => append(adapter, replace, filter),
+            Way::Merge => merge(adapter, replace),
+        },
         _ => return standard::statements(adapter, operation),
     };
     Ok(vec![statement])
@@ -104,16 +130,61 @@ fn by_month(dialect: &Dialect, storage: &Storage, columns: &[Column]) -> Option<
     is_time.then(|| format!("month({})", dialect.quote(&column.name)))
 }
 
+/// How rows are replaced. A `MERGE` comes last: it holds its new rows in memory, and leaves the deleted ones in their
+/// files for every reader to skip.
+pub(crate) enum Way<'a> {
+    Rewrite,
+    /// No row should match this filter.
+    Append(&'a str),
+    Merge,
+}
+
+impl<'a> Way<'a> {
+    pub(crate) fn of(replace: &'a Replace) -> Self {
+        match &replace.filter {
+            _ if !replace.keys.is_empty() => Self::Merge,
+            None => Self::Rewrite,
+            Some(filter) if replace.seems_vacant => Self::Append(filter),
+            Some(_) => Self::Merge,
+        }
+    }
+}
+
+fn named_rows(query: &str, names: &[String]) -> String {
+    format!("(\n{query}\n) AS \"rows\" ({})", names.join(", "))
+}
+
+fn quoted(dialect: &Dialect, replace: &Replace) -> Vec<String> {
+    replace.columns.iter().map(|column| dialect.quote(column)).collect()
+}
+
+pub(crate) fn new_rows(dialect: &Dialect, replace: &Replace) -> String {
+    named_rows(&replace.query, &quoted(dialect, replace))
+}
+
+/// An insert that fails if the table has a row which matches the filter.
+fn append(adapter: &dyn Adapter, replace: &Replace, filter: &str) -> String {
+    let dialect = adapter.dialect();
+    format!(
+        "INSERT INTO {table} ({list}) SELECT * FROM {rows}\nUNION ALL SELECT FAIL({message}){nulls} FROM {table} WHERE {filter}",
+        table = adapter.object_sql(&replace.table),
+        list = quoted(dialect, replace).join(", "),
+        rows = new_rows(dialect, replace),
+        message = dialect.string(OCCUPIED),
+        nulls = ", NULL".repeat(replace.columns.len().saturating_sub(1)),
+    )
+}
+
 /// Deletes and inserts in one `MERGE`. Its source has a row for each key to delete, marked 1, which matches all of that
 /// key's rows, and the new rows, which match nothing.
 ///
 /// The mark is compared with an expression of the table's, so that the join is hashed on it. The new rows have various
 /// marks, so that they are spread over the workers.
-fn merge(adapter: &dyn Adapter, replace: &Replace) -> String {
+pub(crate) fn merge(adapter: &dyn Adapter, replace: &Replace) -> String {
     let dialect = adapter.dialect();
-    let columns: Vec<_> = replace.columns.iter().map(|column| dialect.quote(column)).collect();
+    let columns = quoted(dialect, replace);
     let list = columns.join(", ");
-    let rows = format!("(\n{}\n) AS \"rows\" ({list})", replace.query);
+    let rows = new_rows(dialect, replace);
     let numbered = |stem: &str, count| Vec::from_iter((0..count).map(|index| format!("sqlweir_{stem}_{index}")));
     let key_names = numbered("key", replace.keys.len());
     let value_names = numbered("value", columns.len());

@@ -137,7 +137,7 @@ pub trait Connection: Send {
         standard::apply(self, operations)
     }
 
-    /// Carries out one insert, delete or merge, and gives the number of rows that it changed, where the warehouse says.
+    /// Carries out one operation that writes or deletes rows, and gives their number, where the warehouse says.
     fn change_rows(&mut self, operation: &Operation) -> Result<Option<u64>> {
         self.apply(std::slice::from_ref(operation)).map(|()| None)
     }

@@ -25,6 +25,10 @@ pub enum Operation {
     CreateTable { name: ObjectName, columns: Vec<Column>, storage: Storage },
     /// Creates a table with the columns and rows of a query.
     CreateTableAs { name: ObjectName, query: String, storage: Storage },
+    /// Creates a table with these columns and the rows of a query, which has them in order, in one statement. It fails if
+    /// the name is taken when it commits. Only a warehouse with
+    /// [`single_statement_commits`](super::Capabilities::single_statement_commits) is asked to.
+    CreateFilled { name: ObjectName, columns: Vec<Column>, query: String, storage: Storage },
     /// Creates a table with the contents of another: a clone where that is supported, else a copy.
     CloneTable { name: ObjectName, source: ObjectName },
     /// Creates a view, or replaces the one of the same kind that has its name.
@@ -77,6 +81,7 @@ impl Operation {
             Self::RenameTogether(_) => None,
             Self::CreateTable { name, .. }
             | Self::CreateTableAs { name, .. }
+            | Self::CreateFilled { name, .. }
             | Self::CloneTable { name, .. }
             | Self::CreateView(View { name, .. })
             | Self::Drop { name, .. }
@@ -158,12 +163,16 @@ pub struct Replace {
     /// Only rows for which these expressions have the values, NULL among them, of one of the new rows are deleted.
     /// Where there are any, the query gives the same keys each time that it is read.
     pub keys: Vec<String>,
+    /// Core has written no row that matches the filter. The statement may then only append, provided that it fails with
+    /// [`ErrorKind::Contention`](crate::ErrorKind::Contention) and changes nothing if a row does match.
+    #[serde(default)]
+    pub seems_vacant: bool,
 }
 
 impl Replace {
     /// A replacement of all rows.
     pub fn new(table: ObjectName, columns: Vec<String>, query: String) -> Self {
-        Self { table, columns, query, filter: None, keys: Vec::new() }
+        Self { table, columns, query, filter: None, keys: Vec::new(), seems_vacant: false }
     }
 }
 

@@ -29,6 +29,12 @@ pub fn lift_recursion_in(dialect: &Dialect, operation: &Operation) -> Operation 
     lifted
 }
 
+/// The same statement with new names for the tables of a nested `WITH RECURSIVE` clause that hide others. That comes
+/// about when core puts one model's query into another's.
+pub fn unshadow_recursion<'a>(dialect: &Dialect, statement: &'a str) -> Cow<'a, str> {
+    recursion::unshadowed(statement, dialect)
+}
+
 /// The same query with the default catalog in front of each table that has only a schema. A view in another catalog
 /// would look for those there.
 pub fn with_catalog(adapter: &dyn Adapter, query: &str) -> String {

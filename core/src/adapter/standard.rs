@@ -44,7 +44,9 @@ pub fn statements<A: Adapter + ?Sized>(adapter: &A, operation: &Operation) -> Re
             format!("DELETE FROM {} WHERE {}", sql(table), filter.as_deref().unwrap_or("TRUE"))
         }
         Operation::Merge(merge) => merge_statement(dialect, &sql(&merge.table), merge),
-        Operation::Replace(_) => return Err(Error::unsupported("this warehouse cannot replace rows in one statement")),
+        Operation::CreateFilled { .. } | Operation::Replace(_) => {
+            return Err(Error::unsupported("this warehouse cannot write a batch in one statement"));
+        }
         Operation::Comment { name, kind, description, columns } => {
             let own = description.iter().map(|text| (format!("{} {}", kind.keyword(), sql(name)), text));
             let columns =

@@ -6,10 +6,10 @@
 
 use super::Commits;
 use super::phase::Job;
-use crate::adapter::Operation;
+use crate::adapter::{Operation, Replace};
 use crate::engine::Engine;
 use crate::state::{Announced, Table};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 impl Job<'_> {
     /// As [`Job::commit`], for work that returns at most one operation.
@@ -30,15 +30,29 @@ impl Job<'_> {
         execution.lease.verify()?;
         match operations.as_slice() {
             [] => {}
-            [change] => {
-                let ticket = self.connection.prepare_change(change)?;
-                let announced = Some(Box::new(Announced { ticket, outcome: outcome.clone() }));
-                self.store_next(table, Table { announced, ..table.clone() })?;
-                self.notes.rows = self.connection.run_prepared()?;
-            }
+            [change] => match (self.publish(table, change, &outcome)?, change) {
+                (Err(error), Operation::Replace(replace))
+                    if replace.seems_vacant && error.kind() == ErrorKind::Contention =>
+                {
+                    // Someone else has put rows into the range. The batch is known by the statement that replaces them.
+                    self.connection.take_query_id();
+                    let replace = Operation::Replace(Replace { seems_vacant: false, ..replace.clone() });
+                    execution.lease.verify()?;
+                    self.publish(table, &replace, &outcome)??;
+                }
+                (published, _) => published?,
+            },
             _ => return Err(Error::unsupported("this warehouse cannot publish the batch in one statement")),
         }
         self.store_next(table, outcome)
+    }
+
+    /// Announces a change and makes it. The inner result is the statement's own.
+    fn publish(&mut self, table: &mut Table, change: &Operation, outcome: &Table) -> Result<Result<()>> {
+        let ticket = self.connection.prepare_change(change)?;
+        let announced = Some(Box::new(Announced { ticket, outcome: outcome.clone() }));
+        self.store_next(table, Table { announced, ..table.clone() })?;
+        Ok(self.connection.run_prepared().map(|rows| self.notes.rows = rows))
     }
 
     /// It fails if anyone else has written the record meanwhile.

@@ -8,7 +8,7 @@ use super::report::{self, Tally};
 use crate::adapter::Operation;
 use crate::base::sync::read;
 use crate::model::{Kind, Model};
-use crate::state::Table;
+use crate::state::{Status, Table};
 use crate::{Error, ErrorKind, Result, TimeRange};
 
 impl Job<'_> {
@@ -87,8 +87,12 @@ impl Job<'_> {
         self.execution.engine.warehouse.interrupt.check()?;
         let is_new = !table.exists();
         let mut opened = self.pre_statements(table, range)?;
+        let is_filled = is_new && self.can_create_filled(table, range)?;
         if is_new {
-            self.create(table, range)?;
+            match is_filled {
+                true => table.built.status = Status::Created,
+                false => self.create(table, range)?,
+            }
             if self.node.model.kind.is_incremental() {
                 self.evaluating_statements(table, range, &mut opened)?;
             }
@@ -100,7 +104,9 @@ impl Job<'_> {
         // Nobody reads a table that was not there, so it needs no transaction to hide a write.
         // What a custom materialization does cannot be tried on a copy.
         let is_custom = matches!(self.node.model.kind, Kind::Custom(_));
-        let write = if self.protocol() == WriteProtocol::OneTransaction || is_new || is_custom {
+        let write = if is_filled {
+            self.create_filled(table, range, &opened).map(|()| Vec::new())?
+        } else if self.protocol() == WriteProtocol::OneTransaction || is_new || is_custom {
             self.write_in_place(table, range, &opened).map(|()| Vec::new())?
         } else {
             self.write_through_candidate(table, range, &opened, deferred)?

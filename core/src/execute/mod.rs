@@ -9,6 +9,7 @@ mod commit;
 mod commits;
 mod comparison;
 mod failing_rows;
+mod filled;
 mod hooks;
 mod irrecoverable;
 mod isolation;

@@ -27,11 +27,25 @@ impl Job<'_> {
         self.connection.apply(&Vec::from_iter(kind.map(|kind| Operation::Drop { name: table.name.clone(), kind })))
     }
 
-    pub(super) fn create(&mut self, table: &mut Table, range: TimeRange) -> Result<()> {
+    /// The same, for what was under the name when the command began.
+    pub(super) fn drop_leftover(&mut self, table: &Table) -> Result<()> {
+        match self.execution.catalog {
+            Some(catalog) if catalog.kind(&table.name).is_none() => Ok(()),
+            _ => self.clear_name(table),
+        }
+    }
+
+    /// Gives a new table the columns that its plan could not know.
+    pub(super) fn find_columns(&mut self, table: &mut Table, range: TimeRange) -> Result<()> {
         if table.built.columns.is_empty() {
             table.built.columns = self.describe(table, range)?;
             self.returned = Some(table.built.columns.clone());
         }
+        Ok(())
+    }
+
+    pub(super) fn create(&mut self, table: &mut Table, range: TimeRange) -> Result<()> {
+        self.find_columns(table, range)?;
         self.clear_name(table)?;
         self.connection.apply(&[batch::create_table(self.node, table)])?;
         table.built.status = Status::Created;

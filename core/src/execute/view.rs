@@ -75,7 +75,7 @@ impl Job<'_> {
         let mut operations = vec![record.operation(table)];
         let is_same = table.built.view.as_ref().is_some_and(|old| old.signature == record.signature);
         if !table.exists() {
-            self.clear_name(table)?;
+            self.drop_leftover(table)?;
             if table.built.columns.is_empty() {
                 table.built.columns = self.describe(table, record.range)?;
             }

@@ -23,15 +23,17 @@ struct Misfit {
 }
 
 impl Job<'_> {
-    /// Widens the columns that have become too narrow. Where one has to stay, it refuses a batch that would be cut.
-    pub(super) fn fit_columns(&mut self, table: &mut Table, range: TimeRange, is_new: bool) -> Result<()> {
-        if !self.node.model.columns.is_empty() {
-            return Ok(());
-        }
+    /// Whether each column can hold all that the query returns for it.
+    pub(super) fn has_room(&mut self, table: &Table, range: TimeRange) -> Result<bool> {
         if self.returned.is_none() {
             self.returned = Some(self.returned_columns(table, range)?);
         }
-        if self.misfits(table).is_empty() {
+        Ok(self.misfits(table).is_empty())
+    }
+
+    /// Widens the columns that have become too narrow. Where one has to stay, it refuses a batch that would be cut.
+    pub(super) fn fit_columns(&mut self, table: &mut Table, range: TimeRange, is_new: bool) -> Result<()> {
+        if !self.node.model.columns.is_empty() || self.has_room(table, range)? {
             return Ok(());
         }
         let recorded = table.built.columns.clone();

@@ -26,14 +26,14 @@ impl Job<'_> {
             Kind::Custom(custom) => self.materialize(custom, table, range).map(|()| batch::BatchSql::default())?,
             _ => self.render(range, Some(table), |renderer| batch::sql(renderer, node, table, target, scratch_use))?,
         };
-        if self.protocol() == WriteProtocol::StageAuditPublish {
+        if self.protocol() == WriteProtocol::StageAuditPublish && !target.capabilities.single_statement_commits {
             batch_sql.fill_scratch.splice(0..0, batch_sql.scratch.iter().map(batch::drop_table));
         }
         batch_sql.scratch.extend(staged.map(|_| self.frames_table(table)));
         Ok(batch_sql)
     }
 
-    fn audit_rows(&mut self, table: &Table, range: TimeRange, holder: &ObjectName) -> Result<()> {
+    pub(super) fn audit_rows(&mut self, table: &Table, range: TimeRange, holder: &ObjectName) -> Result<()> {
         let node = self.node;
         self.audit_relation(range, |renderer| batch::audited_rows(renderer, node, table, holder))
     }
@@ -53,8 +53,16 @@ impl Job<'_> {
         let is_counted = |operation: &Operation| {
             matches!(operation, Operation::Insert { .. } | Operation::Merge(_)) && operation.object() == counted
         };
-        for run in operations.chunk_by(|left, right| !is_counted(left) && !is_counted(right)) {
+        let goes_alone =
+            |operation: &Operation| is_counted(operation) || matches!(operation, Operation::CreateFilled { .. });
+        for run in operations.chunk_by(|left, right| !goes_alone(left) && !goes_alone(right)) {
             match run {
+                [create @ Operation::CreateFilled { .. }] => {
+                    let rows = self.fill(create)?;
+                    if create.object() == counted {
+                        self.notes.rows = rows;
+                    }
+                }
                 [operation] if is_counted(operation) => {
                     let rows = self.connection.change_rows(operation)?;
                     self.notes.rows = rows.map(|rows| rows + self.notes.rows.unwrap_or(0));
@@ -121,11 +129,8 @@ impl Job<'_> {
             self.connection.apply(&[batch::drop_table(&candidate), create])?;
             self.load(file, table, &candidate)?;
             self.audit_rows(table, range, &candidate)?;
-            let columns = table.built.columns.iter().map(|column| column.name.clone()).collect();
             let query = format!("SELECT * FROM {}", engine.names().sql(&candidate));
-            let delete = Operation::Delete { table: table.name.clone(), filter: None };
-            let write = vec![delete, Operation::Insert { table: table.name.clone(), columns, query }];
-            return Ok(publish(batch::BatchSql { write, ..Default::default() }));
+            return Ok(publish(batch::BatchSql::replacing(table, query)));
         }
         // Transactions take turns, so queries that are to run side by side have to be computed before them. So do those
         // whose write may be repeated.
@@ -146,9 +151,7 @@ impl Job<'_> {
             self.audit_relation(range, |_| Ok(Relation::Query(rows)))?;
         } else if is_audited {
             afterwards.push(batch::drop_table(&candidate));
-            let copy = Operation::CloneTable { name: candidate.clone(), source: table.name.clone() };
-            self.connection
-                .apply(&[vec![batch::drop_table(&candidate), copy], batch_sql.write_to(&candidate)].concat())?;
+            self.connection.apply(&batch_sql.try_on_copy(table, &candidate))?;
             self.audit_rows(table, range, &candidate)?;
         }
         Ok(publish(batch_sql))

@@ -101,6 +101,11 @@ impl Explainer<'_> {
         let mut operations = statements(&node.model.statements.pre)?;
         let post = statements(&node.model.statements.post)?;
         let source = self.stages.copies.get(&table.id).and_then(|source| self.stages.tables.get(source));
+        let target = self.engine.target();
+        let is_read = table.exists() || source.is_some();
+        let is_filled = !is_read
+            && task.batch_count(node) > 0
+            && batch::is_created_filled(&node.model, &table, target.capabilities);
         match (&node.model.kind, source) {
             (Kind::View(_), _) if table.exists() => return Ok(Vec::new()),
             (Kind::View(_), _) => operations.push(renderer.view(node)?.operation(&table)),
@@ -117,11 +122,12 @@ impl Explainer<'_> {
                 ]
                 .concat());
             }
+            _ if is_filled => operations.push(batch::create_filled(renderer, node, &table, target)?),
             _ => operations.push(batch::create_table(node, &table)),
         }
         match &node.model.kind {
             Kind::View(_) => {}
-            _ if task.batch_count(node) == 0 => {}
+            _ if is_filled || task.batch_count(node) == 0 => {}
             Kind::Seed(seed) => operations.push(note(format!("the rows of {} are loaded", seed.path))),
             Kind::Custom(custom) => {
                 operations.push(note(format!("the materialization `{}` writes the rows", custom.name)))
@@ -129,7 +135,10 @@ impl Explainer<'_> {
             _ => {
                 let path = &node.model.header.path;
                 operations.extend(node.model.python.as_ref().map(|_| note(format!("the frames of {path} are loaded"))));
-                let batch_sql = batch::sql(renderer, node, &table, self.engine.target(), Scratch::WhereNeeded)?;
+                if is_read && target.capabilities.single_statement_commits {
+                    return Ok([operations, self.publication(renderer, node, task, &table, post)?].concat());
+                }
+                let batch_sql = batch::sql(renderer, node, &table, target, Scratch::WhereNeeded)?;
                 operations.extend(
                     batch_sql
                         .fill_scratch
@@ -143,6 +152,36 @@ impl Explainer<'_> {
         let rows = batch::audited_rows(renderer, node, &table, &table.name)?;
         operations.extend(as_operations(audit::queries(renderer, node, &task.audits, &rows)?));
         Ok(operations)
+    }
+
+    /// A batch that is staged, audited, and then published by one statement.
+    fn publication(
+        &self,
+        renderer: &Renderer<'_>,
+        node: &Node,
+        task: &Task,
+        table: &Table,
+        post: Vec<Operation>,
+    ) -> Result<Vec<Operation>> {
+        let target = self.engine.target();
+        let is_audited = !task.audits.is_empty();
+        let scratch_use = if is_audited { Scratch::Always } else { Scratch::WhereNeeded };
+        let mut batch_sql = batch::sql(renderer, node, table, target, scratch_use)?;
+        let mut operations = std::mem::take(&mut batch_sql.fill_scratch);
+        let mut drops = Vec::from_iter(batch_sql.scratch.iter().map(batch::drop_table));
+        if is_audited {
+            let rows = match batch_sql.resulting_rows(&node.model, table, renderer.names) {
+                Some(rows) => Relation::Query(rows),
+                None => {
+                    let candidate = target.naming.scratch(&table.name, table.id, batch::CANDIDATE);
+                    operations.extend(batch_sql.try_on_copy(table, &candidate));
+                    drops.push(batch::drop_table(&candidate));
+                    batch::audited_rows(renderer, node, table, &candidate)?
+                }
+            };
+            operations.extend(as_operations(audit::queries(renderer, node, &task.audits, &rows)?));
+        }
+        Ok([operations, batch_sql.in_one(), post, drops].concat())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Moves each `WITH RECURSIVE` to the top of its query, where some warehouses insist on having it.
+//! Rewrites a `WITH RECURSIVE` in a subquery, which some warehouses want at the top, or under names of its own.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -20,7 +20,7 @@ pub(crate) fn is_recursive(query: &str, dialect: &Dialect) -> bool {
 /// The same query with no `WITH RECURSIVE` in a subquery. Any other statement is left alone.
 pub(crate) fn lifted<'a>(query: &'a str, dialect: &Dialect) -> Cow<'a, str> {
     let mut query = Cow::Borrowed(query);
-    if query.as_bytes().windows("recursive".len()).any(|word| word.eq_ignore_ascii_case(b"recursive")) {
+    if may_recur(&query) {
         while let Some(next) = lift_first(&query, dialect) {
             query = Cow::Owned(next);
         }
@@ -28,10 +28,26 @@ pub(crate) fn lifted<'a>(query: &'a str, dialect: &Dialect) -> Cow<'a, str> {
     query
 }
 
+/// The same statement, in which no `WITH RECURSIVE` in a subquery hides a name from outside it.
+pub(crate) fn unshadowed<'a>(statement: &'a str, dialect: &Dialect) -> Cow<'a, str> {
+    let mut statement = Cow::Borrowed(statement);
+    if may_recur(&statement) {
+        for clause in 0.. {
+            let Some(next) = with_own_names(&statement, clause, dialect) else { break };
+            statement = Cow::Owned(next);
+        }
+    }
+    statement
+}
+
+fn may_recur(sql: &str) -> bool {
+    sql.as_bytes().windows("recursive".len()).any(|word| word.eq_ignore_ascii_case(b"recursive"))
+}
+
 fn lift_first(query: &str, dialect: &Dialect) -> Option<String> {
-    let query = &with_own_names(query, dialect)?;
+    let query = &with_own_names(query, 0, dialect)?;
     let tokens = Tokens::new(query, dialect);
-    let with = first_nested(&tokens)?;
+    let with = nested(&tokens, 0).filter(|_| tokens.at(0, &["SELECT", "WITH", "("]))?;
     let moved = definitions(&tokens, with)?;
     let end = moved.last()?.end;
     let text = &query[lexer::span(&tokens[moved.first()?.start..end])];
@@ -52,9 +68,10 @@ fn lift_first(query: &str, dialect: &Dialect) -> Option<String> {
     Some(edits.apply(query))
 }
 
-fn first_nested(tokens: &Tokens<'_>) -> Option<usize> {
+/// Where one of the clauses in subqueries starts, counting them from 0.
+fn nested(tokens: &Tokens<'_>, clause: usize) -> Option<usize> {
     let is_nested = |&index: &usize| tokens.follows(index, &["("]) && tokens.spells(index, &RECURSIVE);
-    (0..tokens.len()).find(is_nested).filter(|_| tokens.at(0, &["SELECT", "WITH", "("]))
+    (0..tokens.len()).filter(is_nested).nth(clause)
 }
 
 /// The tokens of each `name (columns) AS (query)` in the clause that starts at `with`.
@@ -75,10 +92,10 @@ fn definitions(tokens: &Tokens<'_>, with: usize) -> Option<Vec<Range<usize>>> {
     }
 }
 
-/// Renames those of the first nested clause's tables whose names also occur outside its subquery.
-fn with_own_names(query: &str, dialect: &Dialect) -> Option<String> {
+/// Renames those of a nested clause's tables whose names also occur outside its subquery.
+fn with_own_names(query: &str, clause: usize, dialect: &Dialect) -> Option<String> {
     let Outline { tokens, tables, .. } = Outline::new(query, Names { dialect, default_catalog: None });
-    let with = first_nested(&tokens)?;
+    let with = nested(&tokens, clause)?;
     let subquery = with..tokens.partner(with - 1)?;
     let key = |index: usize| Some(dialect.column_key(&tokens.get(index)?.identifier(dialect)?));
     let outside: HashSet<_> = (0..tokens.len()).filter(|index| !subquery.contains(index)).filter_map(key).collect();
@@ -113,6 +130,18 @@ mod tests {
     fn check(query: &str, expected: &str) {
         let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
         assert_eq!(words(&lifted(query, &Dialect::default())), words(expected));
+    }
+
+    #[test]
+    fn a_nested_clause_stops_hiding_an_outer_name() {
+        let statement = |name: &str, mention: &str| {
+            format!(
+                "INSERT INTO t SELECT * FROM (WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n FROM r) \
+                 SELECT n FROM r WHERE n IN \
+                 (WITH RECURSIVE {name} (n) AS (SELECT 2 UNION ALL SELECT r.n FROM {mention}) SELECT n FROM {mention}))"
+            )
+        };
+        assert_eq!(unshadowed(&statement("r", "r"), &Dialect::default()), statement("\"r_2\"", "\"r_2\" AS r"));
     }
 
     #[test]

@@ -164,7 +164,7 @@ impl Cluster<'_> {
         let [plan, run] = work(&project)?;
         let shares = "SELECT SUM(t.raw_input_rows) FROM system.runtime.tasks AS t \
             JOIN system.runtime.queries AS q USING (query_id) JOIN system.runtime.nodes AS n USING (node_id) \
-            WHERE NOT n.coordinator AND q.query LIKE 'INSERT%sqlweir model=$shop.%' GROUP BY node_id";
+            WHERE NOT n.coordinator AND q.query LIKE 'CREATE%sqlweir model=$shop.%' GROUP BY node_id";
         let shares = self.query(&project, shares)?.concat();
         ensure!(shares.len() == 2 && !shares.contains(&"0".into()), "not both workers did work: {shares:?}");
         work(&local)?;
@@ -180,7 +180,8 @@ impl Cluster<'_> {
         let mut run = command.arg("run").stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         let writing = format!(
             "SELECT 1 FROM system.runtime.tasks AS t JOIN system.runtime.queries AS q USING (query_id) \
-             WHERE t.node_id = 'node{port}' AND t.state = 'RUNNING' AND q.query LIKE 'INSERT%model=$shop.orders %'"
+             WHERE t.node_id = 'node{port}' AND t.state = 'RUNNING' \
+             AND REGEXP_LIKE(q.query, '(?s)^(CREATE|INSERT).*model=$shop.orders ')"
         );
         self.wait_for("a batch on the worker", || match run.try_wait()? {
             Some(_) => bail!("the run ended before a worker could be killed; try more rows"),

@@ -87,6 +87,8 @@ pub(crate) fn start_node(home: &Path, port: u16, coordinator: u16, settings: &st
     // Without the variable, its client of S3 would ask a cloud's metadata service for a region.
     java.current_dir(&folder).env("AWS_EC2_METADATA_DISABLED", "true");
     java.args(["-Xmx2G", "-XX:+UseG1GC", "-XX:TieredStopAtLevel=1", "-Djdk.attach.allowAttachSelf=true"]);
+    // With only the quick compiler, the default has too little room for the code that Trino generates.
+    java.arg("-XX:ReservedCodeCacheSize=256M");
     java.args(["-Dconfig=etc/config.properties", "-cp"])
         .arg(installed.join("lib/*"))
         .arg("io.trino.server.TrinoServer");

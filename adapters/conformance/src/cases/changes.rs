@@ -1,13 +1,21 @@
 //! Where only a single statement is atomic: replacements, and the tickets by which a change is made exactly once.
 
-use sqlweir_core::adapter::{Operation, Replace};
+use sqlweir_core::adapter::{Operation, Replace, Storage};
 use sqlweir_core::{ErrorKind, ObjectName};
 
 use super::{ITEMS, OTHER_ITEMS, cases};
 use crate::outcome::{Outcome, ensure, fails_as, needs, same};
 use crate::scratch::{Item, Scratch};
 
-cases![tickets, replace_all, replace_by_filter, replace_by_key, failed_replacement];
+cases![
+    tickets,
+    create_filled,
+    replace_all,
+    replace_by_filter,
+    replace_what_seems_vacant,
+    replace_by_key,
+    failed_replacement
+];
 
 fn tickets(scratch: &mut Scratch) -> Outcome {
     needs!(scratch, single_statement_commits);
@@ -23,6 +31,23 @@ fn tickets(scratch: &mut Scratch) -> Outcome {
     ensure(!scratch.session()?.settle_change(&table, &stalled)?, "a change that never started counts as made")?;
     ensure(writer.run_prepared().is_err(), "a change ran after it was settled")?;
     scratch.holds(&table, &[ITEMS, OTHER_ITEMS].concat())
+}
+
+fn create_filled(scratch: &mut Scratch) -> Outcome {
+    needs!(scratch, single_statement_commits);
+    let plain = scratch.table("plain", &[])?;
+    let columns = scratch.columns_of(&plain)?;
+    let name = plain.schema().object(&scratch.name("filled"));
+    let [first, second] = [ITEMS, OTHER_ITEMS].map(|items| Operation::CreateFilled {
+        name: name.clone(),
+        columns: columns.clone(),
+        query: scratch.items_query(items),
+        storage: Storage::default(),
+    });
+    scratch.session()?.change_rows(&first)?;
+    same("the columns of a table that was created with its rows", scratch.columns_of(&name)?, columns)?;
+    fails_as(ErrorKind::Warehouse, "creating a table that exists", scratch.session()?.change_rows(&second))?;
+    scratch.holds(&name, ITEMS)
 }
 
 fn replacement(scratch: &Scratch, table: &ObjectName, items: &[Item]) -> Replace {
@@ -56,6 +81,22 @@ fn replace_by_filter(scratch: &mut Scratch) -> Outcome {
     }
     replace.query = format!("SELECT * FROM ({}) AS {} WHERE 1 = 0", replace.query, scratch.quoted("none"));
     publish(scratch, replace, ITEMS)
+}
+
+fn replace_what_seems_vacant(scratch: &mut Scratch) -> Outcome {
+    needs!(scratch, single_statement_commits);
+    let table = scratch.table("items", ITEMS)?;
+    let mut replace = replacement(scratch, &table, OTHER_ITEMS);
+    replace.filter = Some(format!("{} > 2", scratch.quoted("id")));
+    replace.seems_vacant = true;
+    let all = [ITEMS, OTHER_ITEMS].concat();
+    publish(scratch, replace.clone(), &all)?;
+    let session = scratch.session()?;
+    session.prepare_change(&Operation::Replace(replace))?;
+    if let outcome @ Err(_) = session.run_prepared() {
+        fails_as(ErrorKind::Contention, "a replacement that finds rows where it expected none", outcome)?;
+    }
+    scratch.holds(&table, &all)
 }
 
 fn replace_by_key(scratch: &mut Scratch) -> Outcome {

@@ -41,7 +41,9 @@ fn main() -> Result<ExitCode> {
     let linked = suite(Arc::new(Trino), "linked")
         .case("storage_survives_a_refresh", runs::storage_survives_a_refresh)
         .case("partitions_are_icebergs", runs::partitions_are_icebergs)
-        .case("audits_see_the_future_table", runs::audits_see_the_future_table);
+        .case("audits_see_the_future_table", runs::audits_see_the_future_table)
+        .case("a_run_sends_what_is_explained", runs::a_run_sends_what_is_explained)
+        .case("what_others_have_written_is_replaced", runs::what_others_have_written_is_replaced);
     // The loaded sample goes through all that the linked one would.
     let is_short = std::env::var_os("SQLWEIR_TEST_SHORT").is_some() && loaded.is_some();
     Ok(sqlweir_conformance::run((!is_short).then_some(linked).into_iter().chain(loaded)))

@@ -1,7 +1,7 @@
 //! Whole commands, for what only Trino does.
 
 use sqlweir_conformance::Project;
-use sqlweir_core::{ErrorKind, Result};
+use sqlweir_core::{ErrorKind, ObjectName, Result};
 
 const IN_RANGE: &str = "FROM $sales WHERE sold_on BETWEEN @start_date AND @end_date";
 
@@ -62,5 +62,53 @@ pub(crate) fn partitions_are_icebergs(project: &mut Project) -> Result<()> {
     assert_eq!(project.rows("due", "id")?, ["1", "2", "3", "4", "5"]);
     project.run_next_day()?;
     assert_eq!(project.rows("due", "id")?, ["1", "2", "3", "6"]);
+    Ok(())
+}
+
+/// The statements that the cluster has run for the models of a table's project, without their last comment.
+fn sent(project: &mut Project, table: &ObjectName) -> Result<Vec<String>> {
+    let stem = table.schema().name().trim_end_matches("physical");
+    let query = format!(
+        "SELECT ARRAY_JOIN(ARRAY_AGG(query ORDER BY query_id), '<next>') FROM system.runtime.queries \
+         WHERE STRPOS(query, '/* sqlweir model' || '={stem}') > 0 AND query NOT LIKE 'SELECT catalog_name%'"
+    );
+    let all = project.value(&query)?.unwrap_or_default();
+    Ok(all.split("<next>").filter_map(|sql| Some(sql.rsplit_once("\n/* sqlweir")?.0.to_owned())).collect())
+}
+
+pub(crate) fn a_run_sends_what_is_explained(project: &mut Project) -> Result<()> {
+    let kind = "kind INCREMENTAL_BY_TIME_RANGE (time_column sold_on), audits (not_null(columns := id))";
+    project.model("daily", kind, &format!("SELECT id, sold_on {IN_RANGE}"))?;
+    project.plan()?;
+    let table = project.physical("daily")?.remove(0);
+    let verbs =
+        |all: &[String]| Vec::from_iter(all.iter().map(|sql| sql.split(' ').next().unwrap_or_default().to_owned()));
+    // The first `SELECT` asks for the query's types, and the second is the audit.
+    let of_plan = sent(project, &table)?;
+    assert_eq!(verbs(&of_plan), ["SELECT", "CREATE", "SELECT"]);
+
+    let explained = project.explain_next_day()?;
+    project.run_next_day()?;
+    let of_run = sent(project, &table)?.split_off(of_plan.len());
+    assert_eq!(verbs(&of_run), ["SELECT", "CREATE", "SELECT", "INSERT", "DROP"]);
+    assert_eq!(explained.len(), of_run[1..].len(), "{explained:#?}");
+    for (explained, sent) in explained.iter().zip(&of_run[1..]) {
+        assert!(sent.contains(explained.trim_start_matches("-- audit not_null\n")), "{explained}\n{sent}");
+    }
+    Ok(())
+}
+
+/// Rows in a day that has not been computed, and a table that takes the scratch table's name in mid-command.
+pub(crate) fn what_others_have_written_is_replaced(project: &mut Project) -> Result<()> {
+    let kind = "kind INCREMENTAL_BY_TIME_RANGE (time_column sold_on), audits (not_null(columns := id))";
+    project.model("daily", kind, &format!("SELECT id, sold_on {IN_RANGE}"))?;
+    project.plan()?;
+    let table = project.physical("daily")?.remove(0);
+    project.value(&format!("INSERT INTO {table} VALUES (99, DATE '2024-01-03')"))?;
+    let explained = project.explain_next_day()?;
+    let scratch = explained.iter().find_map(|sql| sql.strip_prefix("DROP TABLE IF EXISTS ")).unwrap_or_default();
+    project.before_all(&format!("CREATE TABLE {scratch} AS SELECT 98 AS id, DATE '2024-01-03' AS sold_on"));
+    project.run_next_day()?;
+    assert_eq!(project.rows("daily", "id")?, ["1", "2", "3", "4", "5"]);
     Ok(())
 }

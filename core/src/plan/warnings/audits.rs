@@ -18,6 +18,8 @@ use crate::stages::{Intent, Stages, migration};
 use crate::state::Tables;
 use crate::{Error, ErrorKind, ObjectName, Result, TimeRange};
 
+const MODELS_PER_QUESTION: usize = 10;
+
 pub(super) fn check(engine: &Engine, stages: &Stages, intent: &Intent) -> Result<()> {
     let is_affected = |node: &&Node| {
         let is_changed = |name| intent.changed.contains(name);
@@ -28,7 +30,9 @@ pub(super) fn check(engine: &Engine, stages: &Stages, intent: &Intent) -> Result
         return Ok(());
     }
     let checker = Checker::new(engine, stages, intent, &audited)?;
-    graph::each(&audited, engine.workers, |node| checker.check(node))
+    // A question costs little where the warehouse is in this process, and a long one takes it longer.
+    let together = if engine.capabilities.single_process { 1 } else { MODELS_PER_QUESTION };
+    graph::each(&Vec::from_iter(audited.chunks(together)), engine.workers, |nodes| checker.check(nodes))
 }
 
 struct Checker<'a> {
@@ -67,20 +71,20 @@ impl<'a> Checker<'a> {
         Ok(Self { engine, stages, is_future, tables, has_statements, mentioned: references::mentioned(engine, stages) })
     }
 
-    /// One question covers all of a model's audits. They are asked about singly only to find the one at fault.
-    fn check(&self, node: &Node) -> Result<()> {
-        let probes: Vec<_> =
-            node.model.audits.iter().filter_map(|audit| Some((audit, self.probe(node, audit)?))).collect();
+    /// One question covers all of the models' audits. They are asked about singly only to find the one at fault.
+    fn check(&self, nodes: &[&Node]) -> Result<()> {
+        let audits = nodes.iter().flat_map(|&node| node.model.audits.iter().map(move |audit| (node, audit)));
+        let probes: Vec<_> = audits.filter_map(|(node, audit)| Some((node, audit, self.probe(node, audit)?))).collect();
         let refusal = |probe: &str| match self.engine.warehouse.with(|connection| connection.describe(probe)) {
             Err(error) if error.kind() == ErrorKind::Warehouse => Ok(Some(error)),
             answer => answer.map(|_| None),
         };
-        let together = probes.iter().map(|(_, probe)| probe.as_str()).collect::<Vec<_>>().join("\nUNION ALL\n");
+        let together = probes.iter().map(|(.., probe)| probe.as_str()).collect::<Vec<_>>().join("\nUNION ALL\n");
         if probes.len() > 1 && refusal(&together)?.is_none() {
             return Ok(());
         }
         let mut problems = Vec::new();
-        for (audit, probe) in &probes {
+        for (node, audit, probe) in &probes {
             problems.extend(refusal(probe)?.and_then(|error| self.explain(node, audit, error)));
         }
         Error::check(problems)

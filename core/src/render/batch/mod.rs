@@ -11,10 +11,10 @@ pub(crate) use time_text::{TIME_SAMPLES, unmatched_times};
 
 use super::Renderer;
 use crate::adapter::standard::SCRATCH_PURPOSES;
-use crate::adapter::{Column, Dialect, Merge, ObjectKind, Operation, Replace, Storage};
+use crate::adapter::{Capabilities, Column, Dialect, Merge, ObjectKind, Operation, Replace, Storage};
 use crate::base::source::Fragment;
 use crate::macros::{self, RuntimeStage};
-use crate::model::{Kind, Model, UniqueKey};
+use crate::model::{Body, Kind, Model, UniqueKey};
 use crate::snapshot::{Naming, Node, Target};
 use crate::sql::types::{self, Family};
 use crate::sql::{self, Names, Relation, columns, lexer};
@@ -39,9 +39,18 @@ pub(crate) struct BatchSql {
     pub(crate) partitions: Option<(String, String)>,
     /// Where the write deletes by key: the keys, and what else a row must match.
     pub(crate) deleted_by_key: Option<(Vec<String>, Option<String>)>,
+    /// The write deletes a time range that has never been written.
+    seems_vacant: bool,
 }
 
 impl BatchSql {
+    /// Replaces all of a table's rows with those of a query.
+    pub(crate) fn replacing(table: &Table, query: String) -> Self {
+        let delete = Operation::Delete { table: table.name.clone(), filter: None };
+        let insert = Operation::Insert { table: table.name.clone(), columns: names_of(&table.built.columns), query };
+        Self { write: vec![delete, insert], ..Self::default() }
+    }
+
     /// A query for the rows that the batch's audits would judge after the write, unless that is a merge.
     pub(crate) fn resulting_rows(&self, model: &Model, table: &Table, names: Names<'_>) -> Option<String> {
         let dialect = names.dialect;
@@ -75,12 +84,13 @@ impl BatchSql {
         };
         let (keys, filter) = self.deleted_by_key.unwrap_or_else(|| (Vec::new(), filter.clone()));
         let whole = Replace::new(table.clone(), columns.clone(), query.clone());
-        vec![Operation::Replace(Replace { filter, keys, ..whole })]
+        vec![Operation::Replace(Replace { filter, keys, seems_vacant: self.seems_vacant, ..whole })]
     }
 
-    /// The same changes, made to a copy of the table.
-    pub(crate) fn write_to(&self, copy: &ObjectName) -> Vec<Operation> {
-        let mut operations = self.write.clone();
+    /// Copies the table, and makes the same changes to the copy.
+    pub(crate) fn try_on_copy(&self, original: &Table, copy: &ObjectName) -> Vec<Operation> {
+        let clone = Operation::CloneTable { name: copy.clone(), source: original.name.clone() };
+        let mut operations = [vec![drop_table(copy), clone], self.write.clone()].concat();
         for operation in &mut operations {
             if let Operation::Insert { table, .. }
             | Operation::Delete { table, .. }
@@ -101,6 +111,38 @@ pub(crate) fn create_table(node: &Node, table: &Table) -> Operation {
     let name = table.name.clone();
     let columns = table.built.columns.clone();
     Operation::CreateTable { name, columns, storage: node.model.storage.clone() }
+}
+
+/// Whether a new table is made by the statement that computes its first batch, so that nothing may need it before.
+pub(crate) fn is_created_filled(model: &Model, table: &Table, capabilities: &Capabilities) -> bool {
+    capabilities.single_statement_commits
+        && matches!(model.body(), Body::Query(_))
+        && !matches!(model.kind, Kind::Custom(_) | Kind::Scd2(_))
+        && model.statements.pre.is_empty()
+        && !(model.reads_itself || model.macros.act())
+        // An insert refuses some values that are not of a declared type, where this would convert them.
+        && model.columns.is_empty()
+        && table.built.unfilled.is_empty()
+}
+
+/// That statement, for the renderer's range.
+pub(crate) fn create_filled(
+    renderer: &Renderer<'_>,
+    node: &Node,
+    table: &Table,
+    target: Target<'_>,
+) -> Result<Operation> {
+    let mut query = source(renderer, node, table, target)?;
+    if let Kind::TimeRange(column) = &node.model.kind {
+        let dialect = renderer.names.dialect;
+        query = filtered(&query, &time_filter(column, &table.built.columns, renderer.range, dialect)?, dialect);
+    }
+    let columns = table.built.columns.clone();
+    Ok(Operation::CreateFilled { name: table.name.clone(), columns, query, storage: node.model.storage.clone() })
+}
+
+fn filtered(query: &str, filter: &str, dialect: &Dialect) -> String {
+    format!("SELECT * FROM ({query}) AS {} WHERE {filter}", dialect.quote("batch"))
 }
 
 /// A model's pre-statements or post-statements, with the names that its indexes get.
@@ -222,9 +264,13 @@ pub(crate) fn sql(
     }
     if let Kind::TimeRange(column) = &model.kind {
         let filter = time_filter(column, &table.built.columns, renderer.range, dialect)?;
-        writer.source = format!("SELECT * FROM ({}) AS {} WHERE {filter}", writer.source, dialect.quote("batch"));
+        writer.source = filtered(&writer.source, &filter, dialect);
         if !is_empty {
             writer.delete(Some(filter));
+            let is_coarse =
+                time_step(column, &table.built.columns, dialect).is_some_and(|step| step > model.schedule.unit);
+            writer.batch_sql.seems_vacant =
+                !is_coarse && table.built.partial_until.is_none() && !table.reach().overlaps(&renderer.range.into());
         }
     }
     let partitions = &partition_keys(model, dialect)?;
@@ -290,10 +336,14 @@ impl Writer<'_> {
     /// Computes a query into a scratch table, and returns a query that reads it back.
     fn store(&mut self, purpose: &str, columns: &[Column], query: String) -> String {
         let name = self.target.naming.scratch(&self.table.name, self.table.id, purpose);
-        self.batch_sql.fill_scratch.extend([
-            Operation::CreateTable { name: name.clone(), columns: columns.to_vec(), storage: Storage::default() },
-            Operation::Insert { table: name.clone(), columns: names_of(columns), query },
-        ]);
+        let storage = Storage::default();
+        self.batch_sql.fill_scratch.extend(match self.target.capabilities.single_statement_commits {
+            true => vec![Operation::CreateFilled { name: name.clone(), columns: columns.to_vec(), query, storage }],
+            false => vec![
+                Operation::CreateTable { name: name.clone(), columns: columns.to_vec(), storage },
+                Operation::Insert { table: name.clone(), columns: names_of(columns), query },
+            ],
+        });
         let read = format!("SELECT * FROM {}", self.renderer.names.sql(&name));
         self.batch_sql.scratch.push(name);
         read
