@@ -35,6 +35,13 @@ on_each_engine! {
         project.succeeds(&["lineage", "city.top.half"]).says(&["city.big.id"]);
     }
 
+    fn mysql_has_no_triple_quotes_and_joins_no_text_with_pipes(project) {
+        let query = "SELECT '''' AS mark, @GENERATE_SURROGATE_KEY(a, b) AS id FROM (SELECT 1 AS a, 'x' AS b) AS pair";
+        project.model("keyed", "kind FULL, dialect mysql", query);
+        project.plan(&[]);
+        assert_eq!(project.rows("SELECT mark FROM city.keyed WHERE id = MD5('1|x')"), ["'"]);
+    }
+
     fn one_translation_serves_every_batch_and_an_idle_command_needs_none(project) {
         project.with_trips();
         speak(project, "snowflake");
