@@ -5,6 +5,7 @@
 //! next one leaves, and only crashes that follow a lasting change differ from each other.
 
 mod duckdb;
+mod kinds;
 mod mysql;
 mod trino;
 
@@ -31,6 +32,8 @@ enum Faults {
     All,
     /// Only the crashes just after a statement that has this text.
     After(&'static str),
+    /// A failure at the first statement of each [kind](kinds), and a crash just after it.
+    OfEachKind,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -57,6 +60,7 @@ type Contents = BTreeMap<String, Vec<String>>;
 #[derive(Default)]
 struct Journal {
     statements: Vec<(String, bool)>,
+    kinds: kinds::Kinds,
     /// The start of each one that changed the warehouse for good, which tells apart what faults leave behind.
     effects: Vec<String>,
 }
@@ -124,6 +128,7 @@ impl Bench {
             let start = statement.sql.chars().take(90).collect::<String>();
             let previous = journal.statements.last().map(|(sql, _)| sql.clone()).unwrap_or_default();
             journal.statements.push((start.clone(), statement.is_durable));
+            journal.kinds.note(index, statement.sql);
             match fault {
                 Some(Fault::Fail(at)) if index == at => {
                     return Err(Error::new(ErrorKind::Warehouse, "injected failure"));
@@ -153,7 +158,7 @@ impl Bench {
     fn disturb(&mut self, whole: Whole, command: impl Fn(&Library) -> Result<()> + Copy) {
         self.site.save();
         let before = self.site.prod();
-        let (outcome, Journal { statements, .. }) = self.attempt(None, command);
+        let (outcome, Journal { statements, kinds, .. }) = self.attempt(None, command);
         outcome.unwrap();
         let after = self.site.prod();
         let undisturbed = self.site.everything();
@@ -164,10 +169,15 @@ impl Bench {
             (Faults::All, _) => true,
             (Faults::After(text), Fault::Crash(at)) => at > 0 && statements[at - 1].0.contains(text),
             (Faults::After(_), Fault::Fail(_)) => false,
+            (Faults::OfEachKind, Fault::Fail(at)) => kinds.is_first(at),
+            (Faults::OfEachKind, Fault::Crash(at)) => at > 0 && kinds.is_first(at - 1),
         };
         let faults: Vec<_> = crashes.chain((0..statements.len()).map(Fault::Fail)).filter(is_chosen).collect();
         let points = faults.len();
         assert!(points > 0, "no fault was chosen");
+        if self.faults == Faults::OfEachKind {
+            eprintln!("{kinds}");
+        }
         let mut left_behind = HashSet::new();
         for fault in faults {
             let (Fault::Fail(at) | Fault::Crash(at)) = fault;
@@ -288,7 +298,7 @@ fn on_mysql() {
     }
 }
 
-/// Each takes many minutes, so `cargo xtask test` leaves them out.
+/// Each takes minutes, so `cargo xtask test` leaves them out.
 mod on_trino {
     macro_rules! scenarios {
         ($($scenario:ident),*) => {$(

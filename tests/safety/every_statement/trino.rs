@@ -23,7 +23,11 @@ struct Folders {
 }
 
 pub(super) fn bench() -> Bench {
-    let faults = std::env::var("SQLWEIR_CRASH_AFTER").map_or(Faults::All, |text| Faults::After(text.leak()));
+    let faults = match std::env::var("SQLWEIR_CRASH_AFTER") {
+        Ok(text) => Faults::After(text.leak()),
+        Err(_) if std::env::var_os("SQLWEIR_EVERY_TRINO_FAULT").is_some() => Faults::All,
+        Err(_) => Faults::OfEachKind,
+    };
     static TURN: Mutex<()> = Mutex::new(());
     let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     let json = std::env::var("SQLWEIR_TEST_TRINO").expect("SQLWEIR_TEST_TRINO names no server");
@@ -45,6 +49,8 @@ pub(super) fn bench() -> Bench {
     // Adding to the total shows a merge that was applied twice.
     let adding = "unique_key zone, when_matched (WHEN MATCHED THEN UPDATE SET total = target.total + source.total)";
     bench.project.edit("totals", "unique_key zone", adding);
+    // Trino writes a FULL model with a statement of its own.
+    bench.project.model("count", "kind FULL", "SELECT COUNT(*) AS trips FROM city.trips");
     bench
 }
 
