@@ -31,6 +31,7 @@ mod model_files;
 mod mysql;
 mod operations;
 mod output;
+mod projects;
 mod pull_request;
 mod python;
 mod safety;

@@ -23,7 +23,7 @@ pub(crate) struct Arguments {
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Global {
-    /// The project's folder [default: the current one, or the project that it is in]
+    /// The project's folder, once for each of several [default: the current one, or the project that it is in]
     #[arg(short, long = "paths", visible_alias = "path", value_name = "FOLDER", global = true)]
     pub(crate) paths: Vec<PathBuf>,
     /// The gateway to use, in place of the configuration's default

@@ -162,10 +162,6 @@ impl Context<'_> {
     }
 
     fn check_global_options(&self) -> Result<()> {
-        if self.global.paths.len() > 1 {
-            return Err(Error::new(ErrorKind::Unsupported, "sqlweir works on one project at a time")
-                .with_hint("give `-p` once"));
-        }
         if self.global.fail_on_warnings && self.global.ignore_warnings {
             return Err(Error::new(ErrorKind::Usage, "`--fail-on-warnings` cannot be used with `--ignore-warnings`"));
         }
@@ -203,6 +199,7 @@ impl Context<'_> {
             return Ok(workspace);
         }
         let mut options = Options::new(self.root(), self.now()?);
+        options.other_roots = self.global.paths.iter().skip(1).cloned().collect();
         options.gateway.clone_from(&self.global.gateway);
         options.dotenv.clone_from(&self.global.dotenv);
         options.config.clone_from(&self.global.config);

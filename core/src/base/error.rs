@@ -59,6 +59,12 @@ pub struct Location {
     pub text: Option<String>,
 }
 
+impl Location {
+    pub(crate) fn move_into(&mut self, folder: &std::path::Path) {
+        self.path = folder.join(&self.path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+    }
+}
+
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}:{}", self.path, self.line, self.column)
@@ -228,6 +234,17 @@ impl Error {
     pub(crate) fn concealed(mut self) -> Self {
         self.0.location.iter_mut().for_each(|location| location.text = None);
         self.0.others = self.0.others.into_iter().map(Self::concealed).collect();
+        self
+    }
+
+    /// Has every problem give its file from above the project's folder, which tells several projects apart.
+    #[must_use]
+    pub(crate) fn in_folder(mut self, folder: &std::path::Path) -> Self {
+        match &mut self.0.location {
+            Some(location) => location.move_into(folder),
+            None => self.0.message = format!("{}: {}", folder.display(), self.0.message),
+        }
+        self.0.others = self.0.others.into_iter().map(|other| other.in_folder(folder)).collect();
         self
     }
 

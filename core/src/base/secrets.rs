@@ -53,6 +53,14 @@ impl Expanded {
         expanded.map(found).collect()
     }
 
+    /// The names and values of those that could be secret, the longest first.
+    pub(crate) fn secret(all: &[Self]) -> Vec<(&str, &str)> {
+        let secret = all.iter().filter(|found| found.is_secret());
+        let mut pairs: Vec<_> = secret.map(|found| (found.name.as_str(), found.value.as_str())).collect();
+        pairs.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+        pairs
+    }
+
     fn is_secret(&self) -> bool {
         let is_all = |allowed: fn(char) -> bool| self.value.chars().all(allowed);
         let is_time = is_all(|c| c.is_ascii_digit() || "-:. TZ+".contains(c)) && self.value.matches('-').count() == 2;
@@ -99,10 +107,11 @@ impl Secrets {
         Self { values: values.collect(), ..Self::default() }
     }
 
-    /// The same secrets, and the other's values.
+    /// The same secrets, and the other's.
     #[must_use]
     pub(crate) fn and(mut self, other: &Self) -> Self {
         self.values.extend(other.values.iter().cloned());
+        self.leads.extend(other.leads.iter().cloned());
         self
     }
 

@@ -8,9 +8,11 @@ use crate::adapter::Column;
 use crate::base::graph;
 use crate::base::sync::lock;
 use crate::model::Kind;
+use crate::project::config::Config;
 use crate::project::listing::{self, Listing, Revision};
 use crate::project::text;
 use crate::snapshot::PROD;
+use crate::state::State;
 use crate::{Error, ObjectName, Result, render, sql};
 
 /// The options of `sqlweir create_external_models`.
@@ -25,7 +27,7 @@ pub struct ExternalOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ExternalReport {
-    /// The file, relative to the project.
+    /// The file, relative to the project. Those of several projects have their folders, and commas between them.
     pub path: String,
     /// Each change, as a table and a phrase. Without any, the file was not touched.
     pub changes: Vec<(ObjectName, String)>,
@@ -35,17 +37,44 @@ pub struct ExternalReport {
 
 impl Commands {
     pub(crate) fn create_external_models(&self, options: &ExternalOptions) -> Result<ExternalReport> {
+        let state = self.project_and_state(&[PROD])?.1;
+        let mut reports = Vec::new();
+        for (position, config) in self.engine.configs().enumerate() {
+            let report = self.list_sources((position, config), &state, options);
+            let mut report = report.map_err(|error| self.engine.in_project(config, error))?;
+            if !self.options.other_roots.is_empty() {
+                report.path = config.root.join(&report.path).display().to_string();
+            }
+            reports.push(report);
+        }
+        let has_changes = reports.iter().any(|report| !report.changes.is_empty());
+        let named = reports.iter().filter(|report| !(has_changes && report.changes.is_empty()));
+        Ok(ExternalReport {
+            path: named.map(|report| report.path.as_str()).collect::<Vec<_>>().join(", "),
+            changes: reports.iter().flat_map(|report| report.changes.clone()).collect(),
+            warnings: reports.into_iter().flat_map(|report| report.warnings).collect(),
+        })
+    }
+
+    /// Revises the file of one of the command's projects.
+    fn list_sources(
+        &self,
+        (position, config): (usize, &Config),
+        state: &State,
+        options: &ExternalOptions,
+    ) -> Result<ExternalReport> {
         let engine = &self.engine;
-        let root = &self.engine.config.root;
-        let (project, state) = self.project_and_state(&[PROD])?;
+        let root = &config.root;
+        let project = self.project()?;
         let gateway = self.options.gateway.as_ref().map(|_| engine.config.gateway.as_str());
-        let mut listing = Listing::read(root, &engine.config.gateway, gateway, self.project_names()?)?;
+        let mut listing = Listing::read(root, &engine.config.gateway, gateway, self.project_names(config)?)?;
 
         let models: HashMap<_, _> = project.models.iter().map(|model| (&model.name, model)).collect();
         let is_ours = |name: &&ObjectName| {
             models.get(name).is_none_or(|model| model.kind == Kind::External && *model.header.path == *listing.path())
         };
-        let read = project.models.iter().flat_map(|model| &model.reads).filter(is_ours);
+        let own = project.models.iter().filter(|model| project.origins.project(&model.name) == Some(position));
+        let read = own.flat_map(|model| &model.reads).filter(is_ours);
         let mut tables: BTreeSet<_> = read.chain(listing.names()).cloned().collect();
         let mut problems = Vec::new();
         for snapshot in state.prod().iter().flat_map(|prod| &prod.snapshots).filter(|one| one.view.is_some()) {
@@ -59,7 +88,7 @@ impl Commands {
 
         let found = Mutex::new(BTreeMap::new());
         graph::each(&Vec::from_iter(tables), engine.workers, |name| {
-            let revision = self.revision(name, listing.columns(name));
+            let revision = self.revision(config, name, listing.columns(name));
             if let Some(error) = revision.as_ref().err().filter(|error| error.is_fatal()) {
                 return Err(error.clone());
             }
@@ -84,11 +113,11 @@ impl Commands {
         Ok(ExternalReport { path: listing.path().to_owned(), changes, warnings: [problems, unknown].concat() })
     }
 
-    fn revision(&self, name: &ObjectName, listed: Vec<Column>) -> Result<Revision> {
+    fn revision(&self, config: &Config, name: &ObjectName, listed: Vec<Column>) -> Result<Revision> {
         let names = self.engine.names();
         let describe = |query: String| self.engine.warehouse.with(|connection| connection.describe(&query));
         let mut columns = describe(format!("SELECT * FROM {}", names.sql(name)))?;
-        let written = self.project_names()?;
+        let written = self.project_names(config)?;
         let translation = &self.engine.translation;
         let mut kept = BTreeSet::new();
         for old in &listed {
@@ -110,9 +139,9 @@ impl Commands {
     }
 
     /// The file is in the project's dialect.
-    fn project_names(&self) -> Result<sql::Names<'_>> {
+    fn project_names(&self, config: &Config) -> Result<sql::Names<'_>> {
         let names = self.engine.names();
-        let chosen = self.engine.config.chosen_dialect(names.dialect)?;
+        let chosen = config.chosen_dialect(names.dialect)?;
         Ok(sql::Names { dialect: names.dialect.source(chosen.as_deref()), ..names })
     }
 }

@@ -156,18 +156,17 @@ impl Commands {
 
     pub(crate) fn lint(&self, selectors: &[String]) -> Result<Vec<Error>> {
         let project = self.project()?;
-        let config = &self.engine.config;
-        if !config.linter.enabled {
+        if !self.engine.configs().any(|config| config.linter.enabled) {
             return Ok(vec![
                 Error::usage("the linter is not enabled").with_hint("set `linter.enabled` in config.yaml"),
             ]);
         }
         let only = Some(self.select(selectors, &project.models)?).filter(|only| !only.is_empty());
-        crate::project::lint::lint(project, config, self.engine.language(), only.as_ref())
+        self.lint_projects(only.as_ref())
     }
 
     pub(crate) fn info(&self) -> Result<Info> {
-        let project = self.project()?;
+        let project = self.files()?;
         let config = &self.engine.config;
         Ok(Info {
             gateway: config.gateway.clone(),

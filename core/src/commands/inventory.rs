@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Commands;
 use crate::adapter::Column;
-use crate::model::{Kind, Macros, Model};
+use crate::model::{Kind, Model};
 use crate::project::Project;
 use crate::snapshot::{Layout, Node, PROD};
 use crate::sql::columns;
@@ -52,8 +52,7 @@ impl Commands {
             known.extend(managed);
             Arc::new(Model { columns: known, ..Model::clone(&node.model) })
         });
-        let project =
-            Project { models: sources.chain(models).collect(), macros: Macros::default(), warnings: Vec::new() };
+        let project = Project { models: sources.chain(models).collect(), ..Project::default() };
         let graph = Graph::new(&project.models).with_columns(&project, self.engine.language());
 
         let relation = |node: &GraphNode| {

@@ -65,7 +65,7 @@ pub struct ListedAudit {
 impl Commands {
     pub(crate) fn list(&self, options: &ListOptions) -> Result<Vec<ListedModel>> {
         let models = match options.environment.as_deref() {
-            None => self.project()?.models.clone(),
+            None => self.files()?.models.clone(),
             given => {
                 let name = self.environment_name(given)?;
                 let state = self.engine.store.load(&[&name])?;

@@ -14,6 +14,7 @@ pub(crate) mod inventory;
 pub(crate) mod lineage;
 mod list;
 mod plan;
+mod projects;
 mod run;
 mod runs;
 mod saved;
@@ -56,6 +57,8 @@ use crate::{Error, Event, ObjectName, Observer, Result, Secrets, Timestamp};
 pub struct Options {
     /// The project's folder.
     pub root: PathBuf,
+    /// The folders of further projects, which use the first one's gateway.
+    pub other_roots: Vec<PathBuf>,
     /// The execution time: the only clock that schedules and TTLs read.
     pub now: Timestamp,
     /// The gateway to use, or else the configuration's default.
@@ -79,6 +82,7 @@ impl Options {
     pub fn new(root: impl Into<PathBuf>, now: Timestamp) -> Self {
         Self {
             root: root.into(),
+            other_roots: Vec::new(),
             now,
             gateway: None,
             dotenv: None,
@@ -89,9 +93,12 @@ impl Options {
         }
     }
 
+    fn script(&self) -> Script<'_> {
+        Script { name: self.config.as_deref(), open_python: self.open_python.as_ref(), now: self.now }
+    }
+
     fn load_config(&self, gateway: Option<&str>) -> Result<Config> {
-        let script = Script { name: self.config.as_deref(), open_python: self.open_python.as_ref(), now: self.now };
-        Config::load(&self.root, gateway, self.dotenv.as_deref(), &self.variables, script)
+        Config::load(&self.root, gateway, self.dotenv.as_deref(), &self.variables, self.script())
     }
 }
 
@@ -100,27 +107,32 @@ pub(crate) struct Commands {
     engine: Engine,
     options: Options,
     project: OnceLock<Result<Project>>,
+    /// The same with the models of other projects, if the state has any.
+    joined: OnceLock<Result<Option<Project>>>,
 }
 
 impl Commands {
     pub(crate) fn open(options: &Options, open_adapter: OpenAdapter<'_>) -> Result<Self> {
-        let config = options.load_config(options.gateway.as_deref())?;
+        let configs = options.load_configs()?;
         let user = ["SQLWEIR_USER", "USER", "USERNAME", "LOGNAME"].iter().find_map(|name| options.variables.get(*name));
         let user = user.map_or("an unknown user", String::as_str).to_owned();
         let engine = Engine::open(
-            config,
+            configs,
             options.now,
             user,
             open_adapter,
             options.open_python.as_ref(),
             options.open_translator.as_ref(),
         )?;
-        Ok(Self { engine, options: options.clone(), project: OnceLock::new() })
+        Ok(Self { engine, options: options.clone(), project: OnceLock::new(), joined: OnceLock::new() })
     }
 
     pub(crate) fn warnings(&self) -> impl Iterator<Item = &Error> {
         let project = self.project.get().and_then(|project| project.as_ref().ok());
-        self.engine.config.warnings.iter().chain(project.into_iter().flat_map(|project| &project.warnings))
+        self.engine
+            .configs()
+            .flat_map(|config| &config.warnings)
+            .chain(project.into_iter().flat_map(|project| &project.warnings))
     }
 
     pub(crate) fn secrets(&self) -> Secrets {
@@ -130,8 +142,8 @@ impl Commands {
             let mut models = project.iter().flat_map(|project| &project.models);
             models.any(|model| model.name.to_string().to_lowercase().contains(&value))
         };
-        Secrets::new(&self.engine.config.expanded, &self.engine.config.variables, is_public)
-            .learning_with(&self.engine.python.secrets)
+        let each = self.engine.configs().map(|config| Secrets::new(&config.expanded, &config.variables, is_public));
+        each.fold(Secrets::default(), |all, own| all.and(&own)).learning_with(&self.engine.python.secrets)
     }
 
     pub(crate) fn listeners(&self) -> Listeners {
@@ -183,18 +195,16 @@ impl Commands {
         Recorder::new(&self.engine, observer, self.secrets(), command, environment)
     }
 
-    fn project(&self) -> Result<&Project> {
-        self.project
-            .get_or_init(|| Project::load(&self.engine.config, self.engine.language()))
-            .as_ref()
-            .map_err(Error::clone)
+    /// The models that the files have.
+    fn files(&self) -> Result<&Project> {
+        self.project.get_or_init(|| Project::load_all(&self.engine.projects())).as_ref().map_err(Error::clone)
     }
 
     /// Reads the project's files while the state is being fetched. Broken files are the more useful thing to report.
     fn project_and_state(&self, environments: &[&str]) -> Result<(&Project, State)> {
         let (project, state) = std::thread::scope(|scope| {
             let state = scope.spawn(|| self.engine.store.load(environments));
-            (self.project(), state.join())
+            (self.files(), state.join())
         });
         Ok((project?, state.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))
     }
@@ -208,7 +218,8 @@ impl Commands {
             return Ok(BTreeSet::new());
         }
         select::select(expressions, models, self.engine.names(), &|branch| {
-            select::git_changes(&self.engine.config.root, branch)
+            let each = self.engine.configs().map(|config| select::git_changes(&config.root, branch));
+            Ok(each.collect::<Result<Vec<_>>>()?.concat())
         })
     }
 

@@ -136,6 +136,7 @@ impl Commands {
             number: target.sequence,
             models: models_of(target, &self.definitions(target)?)?.into_iter().zip(hashes).collect(),
             snapshots: target.snapshots.iter().map(|snapshot| (snapshot.name.clone(), snapshot.clone())).collect(),
+            projects: target.projects.clone(),
         })
     }
 
@@ -150,7 +151,11 @@ impl Commands {
         Error::check(gone.filter_map(|node| {
             let error = Error::refused(format!("the table that {} had in entry {number} is gone", node.name()));
             if let Kind::Seed(file) = &node.model.kind
-                && seed::read(&engine.config.root, file, &node.model.columns, engine.names().dialect, &mut |_| Ok(()))
+                && engine
+                    .seed_root(&node.model, file)
+                    .and_then(|root| {
+                        seed::read(root, file, &node.model.columns, engine.names().dialect, &mut |_| Ok(()))
+                    })
                     .is_err()
             {
                 return Some(error.with_hint(format!(

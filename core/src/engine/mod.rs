@@ -3,6 +3,7 @@
 mod describe;
 mod estimate;
 mod pending;
+mod projects;
 pub(crate) mod signals;
 
 use std::collections::BTreeSet;
@@ -11,27 +12,29 @@ use std::sync::Arc;
 pub(crate) use describe::describe_model;
 pub(crate) use estimate::estimate;
 pub(crate) use pending::PendingWork;
+pub(crate) use projects::ProjectHooks;
 
 use crate::adapter::sessions::{Interrupt, Sessions};
 use crate::adapter::{Adapter, Capabilities, Connection, Settings};
 use crate::macros::Language;
 use crate::project::config::Config;
+use crate::python::Python;
 use crate::python::host::{OpenPython, OpenTranslator};
 use crate::python::warehouse::Link;
-use crate::python::{Python, Site};
 use crate::snapshot::{Naming, Target};
 use crate::sql::Names;
 use crate::stages::catalog::Catalog;
 use crate::state::{Claim, Collection, Found, Locks, Store};
 use crate::translation::{Sources, Translation};
-use crate::{Error, ErrorKind, Event, Observer, Result, SchemaName, Secrets, Timestamp};
+use crate::{Error, ErrorKind, Event, Observer, Result, SchemaName, Timestamp};
 
 /// Makes the adapter for a connection. The caller knows which adapters there are; core does not.
 pub type OpenAdapter<'a> = &'a dyn Fn(&Settings) -> Result<Arc<dyn Adapter>>;
 
 #[derive(Clone)]
 pub(crate) struct Engine {
-    pub(crate) config: Config,
+    pub(crate) config: Arc<Config>,
+    pub(crate) other_configs: Arc<[Config]>,
     pub(crate) warehouse: Arc<Sessions>,
     pub(crate) store: Arc<Store>,
     pub(crate) python: Arc<Python>,
@@ -47,7 +50,7 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub(crate) fn open(
-        config: Config,
+        (config, other_configs): (Config, Vec<Config>),
         now: Timestamp,
         user: String,
         open: OpenAdapter<'_>,
@@ -56,17 +59,13 @@ impl Engine {
     ) -> Result<Self> {
         let connection = &config.connection;
         let interrupt = Interrupt::default();
-        let site = Site {
-            root: &config.root,
-            cache_folder: &config.cache_folder,
-            environment: &config.environment,
-            secrets: Secrets::new(&config.expanded, &config.variables, |_| false),
-            now,
-        };
+        let mut site = projects::site(&config, now);
+        site.secrets =
+            other_configs.iter().fold(site.secrets, |all, other| all.and(&projects::site(other, now).secrets));
         let translator = open_translator.map(|open| open(site.setting()));
         let translation =
             Arc::new(Translation::new(translator, &site.cache(), site.secrets.clone(), interrupt.clone()));
-        let python = Arc::new(Python::new(open_python, site, interrupt.clone()));
+        let python = Arc::new(projects::python((&config, &other_configs), open_python, now, &interrupt));
         let adapter = open(&connection.settings)?;
         let mut capabilities = adapter.capabilities().clone();
         capabilities.supports_comments &= connection.register_comments;
@@ -88,7 +87,19 @@ impl Engine {
         }
         let store = Arc::new(Store::new(state, &config.state_schema));
         let sources = Arc::new(Sources::new(warehouse.clone()));
-        Ok(Self { config, warehouse, store, python, translation, sources, capabilities, workers, now, user })
+        Ok(Self {
+            config: Arc::new(config),
+            other_configs: other_configs.into(),
+            warehouse,
+            store,
+            python,
+            translation,
+            sources,
+            capabilities,
+            workers,
+            now,
+            user,
+        })
     }
 
     pub(crate) fn adapter(&self) -> &dyn Adapter {

@@ -6,16 +6,33 @@ use super::Execution;
 use super::isolation::SetupReader;
 use crate::base::source::Fragment;
 use crate::base::sync::read;
+use crate::engine::ProjectHooks;
 use crate::macros::python::Deployment;
 use crate::macros::{self, RuntimeStage};
-use crate::project::hooks;
 use crate::python::warehouse::Link;
 use crate::translation::{Form, Request};
 use crate::{Error, Event, ObjectName, Result, Secrets, TimeRange, render, sql};
 
 impl Execution<'_> {
     /// Runs `before_all` or `after_all`, in which a model's name means its table in this environment.
-    pub(super) fn environment_statements(&self, fragments: &[Fragment], stage: RuntimeStage) -> Result<()> {
+    pub(super) fn environment_statements(&self, stage: RuntimeStage) -> Result<()> {
+        let all = self.engine.hooks(&self.stages.layout)?;
+        if stage == RuntimeStage::BeforeAll {
+            self.engine.warehouse.forget_setup();
+        }
+        let mut setup = SetupReader::default();
+        for hooks in &all {
+            let name = hooks.project.as_ref().filter(|_| self.stages.layout.projects.len() > 1);
+            let in_project = |error: Error, name| error.context(format!("the project `{name}`"));
+            self.project_statements(hooks, stage, &mut setup)
+                .map_err(|error| name.into_iter().fold(error, in_project))?;
+        }
+        Ok(())
+    }
+
+    fn project_statements(&self, project: &ProjectHooks, stage: RuntimeStage, setup: &mut SetupReader) -> Result<()> {
+        let ProjectHooks { hooks, expanded, .. } = project;
+        let fragments = if stage == RuntimeStage::BeforeAll { &hooks.before_all } else { &hooks.after_all };
         if fragments.is_empty() {
             return Ok(());
         }
@@ -24,7 +41,6 @@ impl Execution<'_> {
         let now = self.engine.now;
         let published = layout.nodes.iter().filter_map(|node| node.snapshot.view.as_ref());
         let schemas: BTreeSet<_> = published.clone().map(|view| view.schema().to_string()).collect();
-        let macros = hooks::macros(&self.engine.config, self.engine.language())?;
         let limits = &self.intent.limits;
         let context = macros::Context {
             stage,
@@ -34,20 +50,16 @@ impl Execution<'_> {
             schemas: &Vec::from_iter(schemas),
             views: &published.map(ToString::to_string).collect::<Vec<_>>(),
             deployment: Some(self),
-            ..macros::Context::loading(self.engine.language(), &macros)
+            ..macros::Context::loading(self.engine.language(), &hooks.macros)
         };
         let warehouse = &self.engine.warehouse;
-        if stage == RuntimeStage::BeforeAll {
-            warehouse.forget_setup();
-        }
-        let mut setup = SetupReader::default();
         for fragment in fragments {
             let sql = macros::expand(fragment, &context)?.sql;
             let text = self.splice(&self.for_warehouse(&sql, fragment, context.names)?)?;
             let statements = render::split_statements(&text, names.dialect);
             // The line itself is left out of the error: it may hold a secret from the environment.
             let location = crate::Location { text: None, ..fragment.start() };
-            let secrets = Secrets::in_statement(&self.engine.config.expanded, &text);
+            let secrets = Secrets::in_statement(expanded, &text);
             for statement in statements {
                 let for_others = setup.read(&statement, names.dialect).filter(|_| stage == RuntimeStage::BeforeAll);
                 warehouse

@@ -205,7 +205,7 @@ impl Execution<'_> {
     fn build(&self, state: &State, rounds: &mut Rounds) -> Result<()> {
         self.announce_work(&self.stages.phases());
         if !std::mem::replace(&mut rounds.has_begun, true) {
-            self.environment_statements(&self.engine.config.before_all, RuntimeStage::BeforeAll)?;
+            self.environment_statements(RuntimeStage::BeforeAll)?;
         }
         self.register(state)?;
         self.phase(&self.stages.before, When::BeforeSwitch)
@@ -233,7 +233,7 @@ impl Execution<'_> {
             late_failure = self.commit_switch(switch, 0).unwrap_or_else(Some);
         }
         crate::Error::check(outcome.err().into_iter().chain(late_failure))?;
-        self.environment_statements(&self.engine.config.after_all, RuntimeStage::AfterAll)
+        self.environment_statements(RuntimeStage::AfterAll)
     }
 
     /// Failing at this must not fail the undo, since whoever repeated it could not know how far it would go.

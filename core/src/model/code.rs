@@ -34,6 +34,9 @@ pub(crate) struct Code {
     /// A change to it rebuilds nothing.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) metadata_only: bool,
+    /// The project in whose folder it runs, if that is among the command's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) project: Option<String>,
 }
 
 /// The needed statements of one of the project's modules, each on the line that it has in its file.

@@ -58,12 +58,13 @@ pub(super) fn expected_tables(engine: &Engine, stages: &Stages, wanted: &[bool])
 
 /// For each node, whether statements that have not run yet could change what its query sees.
 pub(super) fn follows_statements(engine: &Engine, stages: &Stages) -> Vec<bool> {
+    let has_before_all = !engine.before_all(&stages.layout).is_empty();
     let mut has_statements: Vec<bool> = Vec::new();
     for node in &stages.layout.nodes {
         let own = !node.model.statements.pre.is_empty() || node.model.python.as_ref().is_some_and(|code| code.acts);
         let is_unsettled =
             |&parent: &usize| has_statements[parent] || !stages.layout.nodes[parent].model.statements.post.is_empty();
-        has_statements.push(own || !engine.config.before_all.is_empty() || node.parents.iter().any(is_unsettled));
+        has_statements.push(own || has_before_all || node.parents.iter().any(is_unsettled));
     }
     has_statements
 }

@@ -9,7 +9,7 @@ use crate::snapshot::{self, Environment, Node};
 use crate::sql::columns;
 use crate::stages::{Intent, Stages};
 use crate::state::{History, State};
-use crate::{Error, ObjectName, RangeSet, Result, TimeRange, Timestamp};
+use crate::{Action, Error, ObjectName, RangeSet, Result, TimeRange, Timestamp, Work};
 
 /// Checks the changed models against what the warehouse can do. Returns warnings for what it will ignore.
 pub(crate) fn features(engine: &Engine, stages: &Stages, intent: &Intent) -> Result<Vec<Error>> {
@@ -78,6 +78,16 @@ fn unsupported(engine: &Engine, node: &Node) -> Result<Vec<String>> {
     ];
     sentences.extend(others.into_iter().filter(|(applies, _)| *applies).map(|(_, sentence)| sentence.to_owned()));
     Ok(sentences)
+}
+
+/// Refuses work that needs what only the files or the environment of another project have.
+pub(crate) fn absent_projects(engine: &Engine, stages: &Stages, work: &[Work], is_idle: bool) -> Result<()> {
+    let loaded = work.iter().filter(|work| work.action == Action::Load);
+    let seeds = loaded.filter_map(|work| stages.layout.node(&work.model)).filter_map(|node| {
+        let Kind::Seed(file) = &node.model.kind else { return None };
+        Some(engine.seed_root(&node.model, file).err()?.context(node.name()))
+    });
+    Error::check(seeds.chain(engine.stored_hooks(&stages.layout).err().filter(|_| !is_idle)))
 }
 
 /// The models whose new tables will lack intervals that the tables they replace have. A preview is meant to.

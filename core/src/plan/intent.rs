@@ -10,7 +10,7 @@ use super::{Change, PlanOptions, history, limits, marks, report, views};
 use crate::model::{Category, Kind, Model};
 use crate::project::config::{Config, VirtualMode};
 use crate::snapshot::fingerprint::Fingerprint;
-use crate::snapshot::{self, Definitions, Environment, Layout, Node, Snapshot, Target};
+use crate::snapshot::{self, Definitions, Environment, Layout, Node, ProjectRecord, Snapshot, Target};
 use crate::stages::migration::Permits;
 use crate::stages::{Backfill, Intent, Limits};
 use crate::state::{Header, State};
@@ -30,6 +30,7 @@ pub(crate) struct Request<'a> {
     pub(crate) restate: BTreeSet<ObjectName>,
     pub(crate) backfill_only: BTreeSet<ObjectName>,
     pub(crate) permits: Permits,
+    pub(crate) projects: Vec<ProjectRecord>,
 }
 
 impl<'a> Request<'a> {
@@ -83,6 +84,7 @@ pub(crate) fn draft(
         applied_by: request.user.to_owned(),
         restated: request.restate.iter().cloned().collect(),
         restored: request.options.restoration.as_ref().map(|entry| entry.number),
+        projects: request.projects.clone(),
     };
     let own = models.iter().map(|(model, fingerprint)| (fingerprint.definition, model.clone())).collect();
     let mut intent = Intent {
@@ -165,7 +167,9 @@ fn settle(
 
     let has_expired = state.headers.get(request.environment).is_some_and(|header| header.has_expired(request.now));
     let is_same = |current: &&Environment| {
-        current.snapshots == intent.environment.snapshots && current.dev_only == intent.environment.dev_only
+        current.snapshots == intent.environment.snapshots
+            && current.dev_only == intent.environment.dev_only
+            && current.has_hooks_of(&intent.environment)
     };
     match state.environments.get(request.environment).filter(is_same) {
         Some(current) if !has_expired && restated.is_empty() => intent.environment = current.clone(),

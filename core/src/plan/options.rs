@@ -72,4 +72,5 @@ pub(crate) struct Restoration {
     pub(crate) models: Vec<(Arc<Model>, Fingerprint)>,
     /// They say which table each model had.
     pub(crate) snapshots: HashMap<ObjectName, Snapshot>,
+    pub(crate) projects: Vec<crate::snapshot::ProjectRecord>,
 }

@@ -97,14 +97,17 @@ fn naming(engine: &Engine) -> Digest {
 }
 
 fn statements(engine: &Engine) -> Digest {
-    let config = &engine.config;
-    let all = Macros { variables: config.variables.clone(), ..Macros::default() };
-    let used = macros::used(config.before_all.iter().chain(&config.after_all), &all, engine.names().dialect);
-    Hasher::new("statements")
-        .texts("before", config.before_all.iter().map(|statement| &statement.text))
-        .texts("after", config.after_all.iter().map(|statement| &statement.text))
-        .texts("variable", used.variables.iter().map(|(name, value)| format!("{name}={value}")))
-        .finish()
+    let mut configs: Vec<_> = engine.configs().collect();
+    configs.sort_by_key(|config| &config.project);
+    let hasher = configs.into_iter().fold(Hasher::new("statements"), |hasher, config| {
+        let all = Macros { variables: config.variables.clone(), ..Macros::default() };
+        let used = macros::used(config.before_all.iter().chain(&config.after_all), &all, engine.names().dialect);
+        hasher
+            .texts("before", config.before_all.iter().map(|statement| &statement.text))
+            .texts("after", config.after_all.iter().map(|statement| &statement.text))
+            .texts("variable", used.variables.iter().map(|(name, value)| format!("{name}={value}")))
+    });
+    hasher.finish()
 }
 
 /// Changes with every plan, and when the environment is invalidated or removed. A run leaves it as it is.

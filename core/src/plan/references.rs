@@ -8,7 +8,7 @@ use super::describe::locate;
 use crate::base::error::closest;
 use crate::base::source::Fragment;
 use crate::engine::Engine;
-use crate::model::{Kind, Macros, Model};
+use crate::model::{Kind, Model};
 use crate::snapshot::Node;
 use crate::sql::{self, analysis};
 use crate::stages::Stages;
@@ -140,13 +140,14 @@ impl Checker<'_> {
 }
 
 pub(super) fn mentioned(engine: &Engine, stages: &Stages) -> Option<HashSet<String>> {
-    let global = Macros { variables: engine.config.variables.clone(), ..Macros::default() };
+    let before_all = engine.before_all(&stages.layout);
+    let global = before_all.iter().flat_map(|(all, macros)| all.iter().map(move |statement| (statement, macros)));
     let of_models = stages.layout.nodes.iter().flat_map(|node| {
         let statements = &node.model.statements;
         statements.pre.iter().chain(&statements.post).map(|statement| (statement, &node.model.macros))
     });
     let mut all = HashSet::new();
-    for (statement, own) in engine.config.before_all.iter().map(|statement| (statement, &global)).chain(of_models) {
+    for (statement, own) in global.chain(of_models) {
         if own.act() {
             return None;
         }

@@ -6,14 +6,16 @@ use std::sync::Arc;
 
 use super::Loaded;
 use crate::model::{Kind, Model};
-use crate::{Error, ObjectName};
+use crate::{Error, Location, ObjectName};
 
 /// Among the models whose parents have had their turn, the first by name comes next.
 pub(super) fn order(mut loaded: Vec<Loaded>, errors: &mut Vec<Error>) -> Vec<Arc<Model>> {
     loaded.sort_by(|left, right| left.model.name.cmp(&right.model.name));
     loaded.dedup_by(|second, first| {
         let is_duplicate = second.model.name == first.model.name;
-        errors.extend(is_duplicate.then(|| duplicate(&first.model, &second.model)));
+        errors.extend(
+            is_duplicate.then(|| duplicate(&first.model, [&*first, &*second].map(|one| one.model.header.start()))),
+        );
         is_duplicate
     });
     let indices = indices(loaded.iter().map(|node| &node.model));
@@ -142,9 +144,7 @@ fn cycle_error(cycle: &[usize], loaded: &[Loaded]) -> Error {
         .at(mention.unwrap_or_else(|| model(0).header.start()))
 }
 
-fn duplicate(first: &Model, second: &Model) -> Error {
-    let earlier = first.header.start();
-    let place = second.header.start();
+pub(super) fn duplicate(first: &Model, [earlier, place]: [Location; 2]) -> Error {
     let error = match first.kind {
         _ if earlier.to_string() == place.to_string() => {
             Error::project(format!("two blueprints give the name `{}`", first.name))

@@ -14,6 +14,7 @@ pub(crate) mod models;
 pub(crate) mod python;
 pub(crate) mod seed;
 pub(crate) mod select;
+mod several;
 #[cfg(test)]
 pub(crate) mod tests;
 pub(crate) mod text;
@@ -28,13 +29,14 @@ use crate::{Error, ObjectName, Result};
 use config::Config;
 use files::{Disk, Files};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Project {
     /// Parents come before their children, in an order that depends only on names and references.
     pub(crate) models: Vec<Arc<Model>>,
     /// Every variable and macro, for SQL that belongs to no model.
     pub(crate) macros: Macros,
     pub(crate) warnings: Vec<Error>,
+    pub(crate) origins: several::Origins,
 }
 
 /// Turns the files of one sort of project into definitions of models.
@@ -61,9 +63,10 @@ impl Project {
     /// The models that could be read, and what is wrong with the others, in the order of their files and lines.
     fn read(loader: &dyn Loader, config: &Config, files: &dyn Files, language: Language<'_>) -> (Self, Vec<Error>) {
         let LoadedFiles { models, macros, mut errors, warnings } = loader.load(config, files, language);
+        let origins = several::Origins::of(&models);
         let models = graph::order(models, &mut errors);
         errors.extend(inlining::check(&models, language).err());
-        (Self { models, macros, warnings: tidy(warnings) }, tidy(errors))
+        (Self { models, macros, warnings: tidy(warnings), origins }, tidy(errors))
     }
 }
 

@@ -81,7 +81,9 @@ struct Models {
 impl Library {
     /// The library of these files. The error is Python's own, and `errors` gets those of single files.
     pub(super) fn read(files: &[Fragment], language: Language<'_>, errors: &mut Vec<Error>) -> Result<Self> {
-        let listing: Listing = import("library", files, json!({}), language)?;
+        let mut listing: Listing = import("library", files, json!({}), language)?;
+        let lists = [&mut listing.macros, &mut listing.signals, &mut listing.materializations, &mut listing.rules];
+        lists.into_iter().flatten().for_each(|defined| note_project(&mut defined.code, language));
         errors.extend(listing.errors);
         Ok(Self {
             macros: by_name("macro", listing.macros, errors),
@@ -108,9 +110,14 @@ pub(super) fn installed_materialization(name: &str, language: Language<'_>) -> R
 
 /// The functions with `@model` in these files.
 pub(super) fn models(files: &[Fragment], language: Language<'_>, errors: &mut Vec<Error>) -> Result<Vec<Decorated>> {
-    let found: Models = import("models", files, json!({ "dialect": language.names.dialect.name }), language)?;
+    let mut found: Models = import("models", files, json!({ "dialect": language.names.dialect.name }), language)?;
+    found.models.iter_mut().for_each(|model| note_project(&mut model.code, language));
     errors.extend(found.errors);
     Ok(found.models)
+}
+
+fn note_project(code: &mut Arc<Code>, language: Language<'_>) {
+    Arc::make_mut(code).project.clone_from(&language.python.project);
 }
 
 /// Files that hold only comments and a docstring need no Python.

@@ -37,6 +37,10 @@ pub(crate) struct Python {
     pub(crate) secrets: Secrets,
     interrupt: Interrupt,
     _canceller: Option<Arc<Canceller>>,
+    /// What its code has for [`Code::project`].
+    pub(crate) project: Option<String>,
+    /// Those of the command's other projects.
+    pub(crate) others: Vec<Python>,
 }
 
 /// What [`Python::new`] needs to know of a project.
@@ -129,6 +133,8 @@ impl Python {
             secrets: site.secrets,
             interrupt,
             _canceller: canceller,
+            project: None,
+            others: Vec::new(),
         }
     }
 
@@ -144,6 +150,10 @@ impl Python {
     }
 
     pub(crate) fn ask(&self, request: Request<'_>, answers: &mut dyn Answers) -> Result<Reply> {
+        let project = request.code.and_then(|code| code.project.as_ref());
+        if let Some(own) = self.others.iter().find(|other| other.project.as_ref() == project) {
+            return own.ask(request, answers);
+        }
         let host = self.host.as_ref().ok_or_else(|| {
             Error::unsupported("this build of sqlweir cannot run Python")
                 .with_hint("use a build with the feature `python`, or leave the file out with `ignore_patterns`")
@@ -174,6 +184,7 @@ impl Python {
     }
 
     pub(crate) fn clear_cache(&self) -> std::io::Result<()> {
+        self.others.iter().try_for_each(Self::clear_cache)?;
         self.cache.clear()
     }
 

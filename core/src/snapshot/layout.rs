@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::{Definitions, Environment, Snapshot, by_name, definition};
+use super::{Definitions, Environment, ProjectRecord, Snapshot, by_name, definition};
 use crate::base::digest::{Digest, Hasher};
 use crate::model::{Kind, Model};
 use crate::{ObjectName, Result};
@@ -124,6 +124,7 @@ pub(crate) struct Layout {
     pub(crate) environment: String,
     pub(crate) dev_only: bool,
     pub(crate) nodes: Vec<Node>,
+    pub(crate) projects: Vec<ProjectRecord>,
     index: HashMap<ObjectName, usize>,
 }
 
@@ -152,6 +153,7 @@ impl Layout {
             environment: environment.name.clone(),
             dev_only: environment.dev_only,
             nodes: Vec::with_capacity(environment.snapshots.len()),
+            projects: environment.projects.clone(),
             index: HashMap::with_capacity(environment.snapshots.len()),
         };
         let mut handed_on: Vec<Upstream> = Vec::new();
@@ -200,7 +202,13 @@ impl Layout {
             placement: Placement::Unstored,
             prod: None,
         });
-        Self { environment: super::PROD.to_owned(), dev_only: false, nodes: nodes.collect(), index }
+        Self {
+            environment: super::PROD.to_owned(),
+            dev_only: false,
+            nodes: nodes.collect(),
+            projects: Vec::new(),
+            index,
+        }
     }
 
     pub(crate) fn is_prod(&self) -> bool {

@@ -18,6 +18,7 @@ pub(crate) use naming::{Naming, Target};
 
 use crate::base::digest::Digest;
 use crate::model::{Model, is_default};
+use crate::project::hooks::Hooks;
 use crate::{Error, ObjectName, Result, Timestamp};
 
 pub(crate) const PROD: &str = "prod";
@@ -101,11 +102,36 @@ pub(crate) struct Environment {
     /// For an undo, the entry that it returned to.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) restored: Option<u64>,
+    /// The projects that its models come from, by name, unless none of them has one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) projects: Vec<ProjectRecord>,
+}
+
+/// What the commands of other projects have to know of one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ProjectRecord {
+    pub(crate) name: Option<String>,
+    /// In dev: it was planned there with other models than prod has, so plans of other projects keep those.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_ahead: bool,
+    /// With a hash of what they say, which their places in the files do not change.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) hooks: Option<(Digest, Hooks)>,
 }
 
 impl Environment {
     pub(crate) fn is_prod(&self) -> bool {
         self.name == PROD
+    }
+
+    /// Whether the other has nothing more or else to tell one project of another's statements.
+    pub(crate) fn has_hooks_of(&self, other: &Self) -> bool {
+        let digests = |environment: &Self| -> Vec<_> {
+            environment.projects.iter().filter_map(|project| Some(project.hooks.as_ref()?.0)).collect()
+        };
+        // An earlier release recorded no projects, and one that is alone has nobody to tell.
+        digests(self) == digests(other) || (self.projects.is_empty() && other.projects.len() == 1)
     }
 }
 

@@ -73,10 +73,10 @@ fn check(engine: &Engine, deployment: &Deployment, files: &Files<'_>) -> Result<
     let strangers =
         snapshots().filter(|found| found.model(engine.names()).is_none_or(|name| !files.contains_key(&name)));
     let projects: BTreeSet<_> = strangers.map(|snapshot| snapshot.text("project")).collect();
-    let own = engine.config.project.as_deref().unwrap_or_default();
-    Error::check(projects.into_iter().filter(|project| !project.is_empty() && *project != own).map(|project| {
-        Error::unsupported(format!("prod also has the models of the project `{project}`, which a plan would remove"))
-            .with_hint("sqlweir works on one project at a time: move those models into this one first")
+    let is_absent = |project: &&str| !project.is_empty() && !engine.has_project(Some(&(*project).to_owned()));
+    Error::check(projects.into_iter().filter(is_absent).map(|project| {
+        Error::refused(format!("prod also has the models of the project `{project}`, whose files adopting needs"))
+            .with_hint("name every project with `-p` this once; afterwards each can plan alone")
     }))
 }
 

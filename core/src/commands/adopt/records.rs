@@ -10,6 +10,7 @@ use crate::base::digest::Hasher;
 use crate::base::graph;
 use crate::base::sync::lock;
 use crate::base::time::DAY;
+use crate::commands::projects::Absent;
 use crate::engine::{Engine, describe_model};
 use crate::model::{Kind, Model, OnChange};
 use crate::plan::intent::{self, Request};
@@ -119,6 +120,7 @@ fn intend(engine: &Engine, found: &AllFound<'_>, state: &State, deployment: &Dep
         restate: Default::default(),
         backfill_only: Default::default(),
         permits: Default::default(),
+        projects: Absent::default().records(engine, None)?,
     };
     let mut intent = intent::draft(&models, &definitions, state, &request, engine.target())?.intent;
     let mut starts = HashMap::new();

@@ -8,6 +8,7 @@ use crate::adapter::Dialect;
 use crate::base::source::Fragment;
 use crate::engine::Engine;
 use crate::model::{Kind, Macros, Model, Seed};
+use crate::project::config::Config;
 use crate::project::models::detached;
 use crate::project::python::Library;
 use crate::{Error, ObjectName, Result, macros};
@@ -93,7 +94,9 @@ impl Writer<'_> {
         // A statement can end in a comment.
         let text = Fragment::new(ORIGIN, statements.join("\n;\n"));
         let library = self.python.as_ref().map(|(_, library)| library.clone()).unwrap_or_default();
-        let mut model = detached::read(&text, macros.clone(), library, &self.engine.config, self.engine.language())?;
+        let is_own = |config: &&Config| config.project.as_deref().unwrap_or_default() == self.snapshot.text("project");
+        let config = self.engine.configs().find(is_own).unwrap_or(&self.engine.config);
+        let mut model = detached::read(&text, macros.clone(), library, config, self.engine.language())?;
         if is_runnable && self.snapshot.text("source_type") == "python" {
             let file = self.file.filter(|file| file.python.is_some());
             let file = file.ok_or_else(|| Error::refused("it was deployed as a Python model"))?;

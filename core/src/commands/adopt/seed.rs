@@ -42,7 +42,7 @@ pub(super) fn complete(
     if !(Comparer { engine, dialect }).columns(&file.columns, stored)? {
         typings.push(&file.columns);
     }
-    let rows = read(engine, current, &file.columns)?;
+    let rows = read(engine, file, current)?;
     for columns in typings {
         match engine.warehouse.with(|connection| holds(connection, table, columns, rows.clone())) {
             Ok(true) => {}
@@ -54,9 +54,9 @@ pub(super) fn complete(
     Ok(())
 }
 
-fn read(engine: &Engine, seed: &Seed, columns: &[Column]) -> Result<Vec<Row>> {
+fn read(engine: &Engine, model: &Model, seed: &Seed) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
-    seed::read(&engine.config.root, seed, columns, engine.names().dialect, &mut |chunk| {
+    seed::read(engine.seed_root(model, seed)?, seed, &model.columns, engine.names().dialect, &mut |chunk| {
         rows.extend_from_slice(chunk);
         Ok(())
     })?;

@@ -23,7 +23,7 @@ pub(crate) fn inherited_descriptions(
     });
     let needed = layout.nodes.iter().zip(is_needed).filter(|(_, is_needed)| *is_needed);
     let models = needed.map(|(node, _)| node.model.clone()).collect();
-    let project = Project { models, macros: Default::default(), warnings: Vec::new() };
+    let project = Project { models, ..Project::default() };
     let inherited = |node: GraphNode| {
         let columns = node.columns.into_iter().filter(|column| column.inherits_description);
         let texts: Vec<_> = columns.filter_map(|column| Some((column.name, column.description?))).collect();

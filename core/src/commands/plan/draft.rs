@@ -2,13 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use rayon::prelude::*;
-
-use super::selection::Models;
+use super::selection::Chosen;
 use crate::commands::Commands;
 use crate::plan::intent::{self, Draft, Request};
-use crate::snapshot::fingerprint::{self};
-use crate::snapshot::{self, Definitions, Environment, PROD};
+use crate::snapshot::{self, Environment, PROD};
 use crate::stages::migration::Permits;
 use crate::state::State;
 use crate::{Error, PlanOptions, Result, Timestamp};
@@ -47,22 +44,12 @@ impl Commands {
         let source = options.create_from.as_deref().map(snapshot::environment_name).transpose()?;
         let wanted: BTreeSet<_> = [PROD, &name].into_iter().chain(source.as_deref()).collect();
         let wanted = Vec::from_iter(wanted);
-        let dialect = engine.names().dialect;
-        let (local, state): (Models, _) = match &options.restoration {
-            Some(entry) => (entry.models.clone(), engine.store.load(&wanted)?),
-            None => self.project_and_state(&wanted).map(|(project, state)| {
-                (
-                    project.models.par_iter().map(|model| (model.clone(), fingerprint::of(model, dialect))).collect(),
-                    state,
-                )
-            })?,
+        let state = match &options.restoration {
+            Some(_) => engine.store.load(&wanted)?,
+            None => self.project_and_state(&wanted)?.1,
         };
         let base = self.base(&state, &name, options)?;
-
-        let mut definitions: Definitions =
-            local.iter().map(|(model, fingerprint)| (fingerprint.definition, model.clone())).collect();
-        engine.store.load_definitions(state.environments.values(), &mut definitions)?;
-        let (models, warning) = self.choose(local, base, &definitions, options)?;
+        let Chosen { models, definitions, projects, warnings } = self.chosen(&state, base, &name, options)?;
 
         let plain: Vec<_> = models.iter().map(|(model, _)| model.clone()).collect();
         let request = Request {
@@ -76,6 +63,7 @@ impl Commands {
             effective_from: self.past_time("--effective-from", options.effective_from.as_deref())?,
             restate: self.restated(&options.restate, &plain)?,
             backfill_only: self.select(&options.backfill_only, &plain)?,
+            projects,
             permits: Permits {
                 destructive: self.select(&options.allow_destructive, &plain)?,
                 additive: self.select(&options.allow_additive, &plain)?,
@@ -83,7 +71,7 @@ impl Commands {
             },
         };
         let mut draft = intent::draft(&models, &definitions, &state, &request, engine.target())?;
-        draft.warnings.extend(warning);
+        draft.warnings.extend(warnings);
         if let Some(source) = source.filter(|source| source != PROD && request.own().is_none()) {
             draft
                 .warnings

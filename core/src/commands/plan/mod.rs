@@ -8,14 +8,14 @@ use crate::engine::{PendingWork, estimate};
 use crate::plan::intent::Draft;
 use crate::plan::{describe, explain, guard, report};
 use crate::snapshot::{PROD, looks_like_prod};
-use crate::{Change, Error, Plan, PlanOptions, Result, project};
+use crate::{Change, Error, Plan, PlanOptions, Result};
 
 impl Commands {
     pub(crate) fn plan(&self, options: &PlanOptions) -> Result<Plan> {
         let engine = &self.engine;
         let (Draft { mut intent, mut changes, uncategorized, mut warnings }, state) = self.draft(options)?;
         if !options.skip_linter {
-            warnings.extend(project::lint::lint(self.project()?, &engine.config, engine.language(), None)?);
+            warnings.extend(self.lint_projects(None)?);
         }
         let name = intent.environment.name.clone();
         let base = self.base(&state, &name, options)?;
@@ -53,6 +53,7 @@ impl Commands {
         warnings.extend(crate::plan::warnings::of_plan(engine, stages, &intent, &state)?);
         warnings.extend(stages.warnings.iter().cloned());
         let work = report::work(stages);
+        guard::absent_projects(engine, stages, &work, pending.is_idle())?;
         report::complete(&mut changes, &work, stages, &intent, engine.names().dialect);
         Ok(Plan {
             base: base.map(|base| base.name.clone()),

@@ -3,17 +3,69 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
+use crate::commands::projects::Absent;
 use crate::commands::{Commands, models_of};
 use crate::model::Model;
-use crate::snapshot::fingerprint::Fingerprint;
-use crate::snapshot::{Definitions, Environment};
+use crate::snapshot::fingerprint::{self, Fingerprint};
+use crate::snapshot::{Definitions, Environment, PROD, ProjectRecord};
+use crate::state::State;
 use crate::{Error, ObjectName, PlanOptions, Result, project};
 
-pub(super) type Models = Vec<(Arc<Model>, Fingerprint)>;
+type Models = Vec<(Arc<Model>, Fingerprint)>;
+
+/// What an environment is to have.
+pub(super) struct Chosen {
+    pub(super) models: Models,
+    /// Those of the models, and of the environments that were read.
+    pub(super) definitions: Definitions,
+    pub(super) projects: Vec<ProjectRecord>,
+    pub(super) warnings: Vec<Error>,
+}
 
 impl Commands {
+    pub(super) fn chosen(
+        &self,
+        state: &State,
+        base: Option<&Environment>,
+        environment: &str,
+        options: &PlanOptions,
+    ) -> Result<Chosen> {
+        let engine = &self.engine;
+        let names = engine.names();
+        let hashed = |model: &Arc<Model>| (model.clone(), fingerprint::of(model, names.dialect));
+        let mut local: Models = match &options.restoration {
+            Some(entry) => entry.models.clone(),
+            None => self.files()?.models.par_iter().map(hashed).collect(),
+        };
+        let mut definitions: Definitions =
+            local.iter().map(|(model, fingerprint)| (fingerprint.definition, model.clone())).collect();
+        engine.store.load_definitions(state.environments.values(), &mut definitions)?;
+        if let Some(entry) = &options.restoration {
+            return Ok(Chosen { models: local, definitions, projects: entry.projects.clone(), warnings: Vec::new() });
+        }
+
+        let absent = Absent::find(engine, self.files()?, [base, state.prod()], &definitions)?;
+        let joined = absent.join(engine, self.files()?)?;
+        if let Some(joined) = &joined {
+            let stored = |model: &Arc<Model>| Some((model.clone(), absent.fingerprint(&model.name)?));
+            local = joined.models.par_iter().map(|model| stored(model).unwrap_or_else(|| hashed(model))).collect();
+        }
+        self.joined.get_or_init(|| Ok(joined));
+        let (models, warning) = self.choose(local, base, &definitions, options)?;
+        let prod = state.prod().map_or(&[][..], |prod| &prod.snapshots);
+        let dev = (environment != PROD).then_some((models.as_slice(), prod, &definitions));
+        let (projects, warnings) = match base.filter(|_| !options.restate.is_empty()) {
+            Some(base) => (base.projects.clone(), Vec::from_iter(warning)),
+            None => (absent.records(engine, dev)?, absent.warnings),
+        };
+        definitions.extend(models.iter().map(|(model, fingerprint)| (fingerprint.definition, model.clone())));
+        Ok(Chosen { models, definitions, projects, warnings })
+    }
+
     /// The models to plan: the project's, or with `--select-model` or a restatement some or all of the environment's.
-    pub(super) fn choose(
+    fn choose(
         &self,
         local: Models,
         base: Option<&Environment>,

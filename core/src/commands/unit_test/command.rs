@@ -79,12 +79,42 @@ pub struct CreatedTest {
 
 impl Commands {
     pub(crate) fn test(&self, options: &TestOptions, open: OpenAdapter<'_>) -> Result<TestReport> {
-        let config = &self.engine.config;
-        let files = suite::discover(config)?;
-        let selectors: Vec<_> = options.paths.iter().map(|path| Selector::new(path, &config.root)).collect();
-        let needed = files.iter().filter(|file| selectors.is_empty() || selectors.iter().any(|one| one.needs(file)));
-        let mut cases = self.cases(&needed.collect::<Vec<_>>())?;
-        Error::check(selectors.iter().filter_map(|selector| selector.check(&cases, &files, &config.root).err()))?;
+        self.files()?;
+        let mut suites = Vec::new();
+        let mut unknown: Vec<Vec<Error>> = vec![Vec::new(); options.paths.len()];
+        for config in self.engine.configs() {
+            let placed = |error| self.engine.in_project(config, error);
+            let files = suite::discover(config).map_err(placed)?;
+            let selectors: Vec<_> = options.paths.iter().map(|path| Selector::new(path, &config.root)).collect();
+            let is_needed = |file: &&String| selectors.is_empty() || selectors.iter().any(|one| one.needs(file));
+            let cases = self.cases(config, &Vec::from_iter(files.iter().filter(is_needed))).map_err(placed)?;
+            for (selector, errors) in selectors.iter().zip(&mut unknown) {
+                errors.extend(selector.check(&cases, &files, &config.root).err());
+            }
+            suites.push((config, selectors, cases));
+        }
+        // A path need only be in one of the projects.
+        Error::check(unknown.into_iter().filter_map(|errors| errors.into_iter().nth(suites.len() - 1)))?;
+        let mut report = TestReport::default();
+        for (config, selectors, cases) in suites {
+            let mut own = self.run_suite(config, (&selectors, cases), options, open)?;
+            if !self.options.other_roots.is_empty() {
+                own.tests.iter_mut().for_each(|test| test.move_into(&config.root));
+            }
+            report.tests.extend(own.tests);
+            report.warnings.extend(own.warnings.into_iter().map(|warning| self.engine.in_project(config, warning)));
+        }
+        Ok(report)
+    }
+
+    /// Runs those of one project's tests that are asked for.
+    fn run_suite(
+        &self,
+        config: &Config,
+        (selectors, mut cases): (&[Selector<'_>], Vec<Case>),
+        options: &TestOptions,
+        open: OpenAdapter<'_>,
+    ) -> Result<TestReport> {
         let selected = self.select(&options.select, &self.project()?.models)?;
         cases.retain(|case| {
             let model = case.model().map(|model| &model.name);
@@ -102,8 +132,8 @@ impl Commands {
         }
         let mut report = TestReport::default();
         for cases in by_gateway.values() {
-            let other = self.other_gateway(cases[0].gateway())?;
-            let bench = self.bench(other.as_ref(), options.engine.as_deref(), open)?;
+            let other = other_gateway(config, cases[0].gateway())?;
+            let bench = self.bench(other.as_ref().unwrap_or(config), options.engine.as_deref(), open)?;
             report.tests.extend(unit_test::run_all(cases, &bench, &mut report.warnings)?);
         }
         report.tests.sort_by_cached_key(|test| (test.location.path.clone(), test.location.line));
@@ -111,9 +141,12 @@ impl Commands {
     }
 
     pub(crate) fn listed_tests(&self) -> Result<HashMap<ObjectName, Vec<ListedTest>>> {
-        let files = suite::discover(&self.engine.config)?;
+        let mut cases = Vec::new();
+        for config in self.engine.configs() {
+            cases.extend(self.cases(config, &Vec::from_iter(&suite::discover(config)?))?);
+        }
         let mut by_model: HashMap<_, Vec<_>> = HashMap::new();
-        for case in self.cases(&Vec::from_iter(&files))? {
+        for case in cases {
             let Some(model) = case.model() else { continue };
             let test = ListedTest {
                 name: case.name.clone(),
@@ -125,11 +158,10 @@ impl Commands {
         Ok(by_model)
     }
 
-    fn cases(&self, files: &[&String]) -> Result<Vec<Case>> {
+    fn cases(&self, config: &Config, files: &[&String]) -> Result<Vec<Case>> {
         if files.is_empty() {
             return Ok(Vec::new());
         }
-        let config = &self.engine.config;
         let models = &self.project()?.models;
         let names = self.engine.names();
         let by_name: HashMap<_, _> = models.iter().map(|model| (&model.name, model)).collect();
@@ -142,7 +174,7 @@ impl Commands {
             let mut tree = config.parse_yaml(&file)?;
             // The file's Jinja takes the variables of the gateway that its tests name.
             if let Some(other) =
-                self.other_gateway(tree.entries()?.iter().find_map(|test| test.value.get("gateway")))?
+                other_gateway(config, tree.entries()?.iter().find_map(|test| test.value.get("gateway")))?
             {
                 tree = other.parse_yaml(&file)?;
             }
@@ -153,24 +185,8 @@ impl Commands {
         Ok(read.into_iter().flatten().flatten().collect())
     }
 
-    /// The configuration for a test's `gateway`, unless that is the one in use.
-    fn other_gateway(&self, node: Option<&Node>) -> Result<Option<Config>> {
-        let Some(node) = node else { return Ok(None) };
-        let name = node.text()?;
-        if name.eq_ignore_ascii_case(&self.engine.config.gateway) {
-            return Ok(None);
-        }
-        self.options.load_config(Some(name)).map(Some).map_err(|error| error.at(node.location()))
-    }
-
-    fn bench<'a>(
-        &'a self,
-        other: Option<&'a Config>,
-        in_memory: Option<&str>,
-        open: OpenAdapter<'_>,
-    ) -> Result<Bench<'a>> {
+    fn bench<'a>(&'a self, config: &'a Config, in_memory: Option<&str>, open: OpenAdapter<'_>) -> Result<Bench<'a>> {
         let engine = &self.engine;
-        let config = other.unwrap_or(&self.engine.config);
         let connect =
             |settings: &Settings| Ok::<_, Error>(Arc::new(Sessions::new(open(settings)?, self.interrupt(), |_| true)));
         let connection = config.test_connection.as_ref().unwrap_or(&config.connection);
@@ -208,9 +224,11 @@ impl Commands {
     ) -> Result<CreatedTest> {
         let engine = &self.engine;
         let model = self.find(model, &self.project()?.models)?;
+        let position = self.project()?.origins.project(&model.name);
+        let config = position.and_then(|position| engine.configs().nth(position)).unwrap_or(&engine.config);
         let name = options.name.clone().unwrap_or_else(|| format!("test_{}", model.name.name()));
         let path = test_path(options.path.as_deref().unwrap_or(&name))?;
-        let file = engine.config.root.join(&path);
+        let file = config.root.join(&path);
         if !options.overwrite && file.exists() {
             return Err(Error::usage(format!("{path} already exists"))
                 .with_hint("`--overwrite` replaces it, and `--name` or `--path` gives another file"));
@@ -227,8 +245,8 @@ impl Commands {
         let inputs = inputs.collect::<Result<_>>()?;
         let include_ctes = options.include_ctes;
         let draft = TestDraft { path: &path, name: &name, model, inputs, vars: &options.variables, include_ctes };
-        let (text, results) = draft.complete(&self.bench(None, None, open)?)?;
-        text::write(&engine.config.root, &path, &text)?;
+        let (text, results) = draft.complete(&self.bench(config, None, open)?)?;
+        text::write(&config.root, &path, &text)?;
 
         let unread = (!suite::is_suite(&file)).then(|| {
             Error::usage(format!("{path} will not be run")).with_hint("the name of a file of tests starts with `test`")
@@ -248,6 +266,16 @@ impl Commands {
                 .suggest(table, model.reads.iter().map(ToString::to_string))
         })
     }
+}
+
+/// The configuration for a test's `gateway`, unless that is the one in use.
+fn other_gateway(config: &Config, node: Option<&Node>) -> Result<Option<Config>> {
+    let Some(node) = node else { return Ok(None) };
+    let name = node.text()?;
+    if name.eq_ignore_ascii_case(&config.gateway) {
+        return Ok(None);
+    }
+    config.for_gateway(name).map(Some).map_err(|error| error.at(node.location()))
 }
 
 fn test_path(given: &str) -> Result<String> {

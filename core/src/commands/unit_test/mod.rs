@@ -94,6 +94,13 @@ impl TestResult {
     pub fn is_failure(&self) -> bool {
         matches!(self.status, TestStatus::Failed | TestStatus::Error)
     }
+
+    /// Has its places start from above the project's folder.
+    fn move_into(&mut self, folder: &std::path::Path) {
+        self.location.move_into(folder);
+        let errors = self.error.iter_mut().chain(self.mismatches.iter_mut().map(|mismatch| &mut mismatch.error));
+        errors.for_each(|error| *error = error.clone().in_folder(folder));
+    }
 }
 
 /// The position of the column that a test means. Tests spell names in any case, and with or without quotes.

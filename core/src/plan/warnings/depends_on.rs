@@ -24,6 +24,7 @@ pub(super) fn misspelt(node: &Node, sources: &mut Sources<'_>) -> Result<Vec<Err
 
 fn is_made_by_statement(node: &Node, table: &str, sources: &Sources<'_>) -> bool {
     let of_parents = sources.stages.layout.parents(node).flat_map(|parent| &parent.model.statements.post);
-    let mut statements = sources.engine.config.before_all.iter().chain(&node.model.statements.pre).chain(of_parents);
+    let before_all = sources.engine.before_all(&sources.stages.layout).into_iter().flat_map(|(all, _)| all);
+    let mut statements = before_all.chain(&node.model.statements.pre).chain(of_parents);
     statements.any(|statement| super::place([statement], table).is_some())
 }

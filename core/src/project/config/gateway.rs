@@ -52,6 +52,10 @@ impl<'a> Gateway<'a> {
         }
     }
 
+    pub(super) fn named(self, name: &str) -> Self {
+        Self { name: name.to_owned(), ..self }
+    }
+
     fn own(&self, key: &str) -> Option<&'a Node> {
         self.node?.get(key)
     }

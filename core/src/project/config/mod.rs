@@ -17,6 +17,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use globset::GlobSet;
@@ -87,6 +88,7 @@ pub(crate) struct Config {
     /// Those of them whose values stand in SQL.
     pub(crate) expanded: Vec<Expanded>,
     pub(crate) warnings: Vec<Error>,
+    layers: Arc<Layers>,
 }
 
 /// The part of a view's name that carries a dev environment's name.
@@ -145,14 +147,42 @@ impl Config {
         environment: &Environment,
         script: Script<'_>,
     ) -> Result<Self> {
-        let mut report = Report::default();
-        let layers = Layers::read(root, dotenv, environment, script, &mut report)?;
-        let tree = &layers.tree;
-        keys::check(tree, &mut report);
         let asked = gateway.or(environment.get("SQLMESH_GATEWAY").map(String::as_str)).filter(|name| !name.is_empty());
-        let Some(gateway) = report.keep(Gateway::select(tree, asked)) else {
-            return Err(report.into_error());
-        };
+        Self::read(root, dotenv, environment, script, &|tree| Gateway::select(tree, asked))
+    }
+
+    /// That of a further project, for the first one's gateway. It need not have that gateway itself.
+    pub(crate) fn load_beside(
+        &self,
+        root: &Path,
+        dotenv: Option<&Path>,
+        environment: &Environment,
+        script: Script<'_>,
+    ) -> Result<Self> {
+        Self::read(root, dotenv, environment, script, &|tree| {
+            let gateway = Gateway::select(tree, Some(&self.gateway)).or_else(|_| Gateway::select(tree, None))?;
+            Ok(gateway.named(&self.gateway))
+        })
+    }
+
+    fn read(
+        root: &Path,
+        dotenv: Option<&Path>,
+        environment: &Environment,
+        script: Script<'_>,
+        select: &dyn Fn(&Node) -> Result<Gateway<'_>>,
+    ) -> Result<Self> {
+        let mut report = Report::default();
+        let layers = Arc::new(Layers::read(root, dotenv, environment, script, &mut report)?);
+        keys::check(&layers.tree, &mut report);
+        match report.keep(select(&layers.tree)) {
+            Some(gateway) => Self::of_gateway(root, &layers, gateway, report),
+            None => Err(report.into_error()),
+        }
+    }
+
+    fn of_gateway(root: &Path, layers: &Arc<Layers>, gateway: Gateway<'_>, mut report: Report) -> Result<Self> {
+        let tree = &layers.tree;
         if let Some(scheduler) = gateway.scheduler() {
             keys::check_scheduler(scheduler, &mut report);
         }
@@ -208,9 +238,16 @@ impl Config {
             gateway: gateway.name,
             environment: layers.environment.clone(),
             warnings: Vec::new(),
+            layers: layers.clone(),
         };
         Error::check(report.errors)?;
         Ok(Self { warnings: report.warnings, ..config })
+    }
+
+    /// The same project's configuration for another of its gateways.
+    pub(crate) fn for_gateway(&self, name: &str) -> Result<Self> {
+        let gateway = Gateway::select(&self.layers.tree, Some(name))?;
+        Self::of_gateway(&self.root, &self.layers, gateway, Report::default())
     }
 
     /// Parses another YAML file of the project, in which `env_var()`, `user()` and `var()` work.
