@@ -16,6 +16,8 @@ mod commands;
 #[cfg(unix)]
 mod dag;
 mod dialects;
+#[cfg(feature = "lsp")]
+mod editor;
 mod environments;
 mod everyday;
 mod external_models;

@@ -136,6 +136,12 @@ pub(crate) enum Command {
     /// Do nothing: the state is upgraded when it is first written
     #[command(hide = true)]
     Migrate,
+    /// Serve an editor as a language server, on stdin and stdout
+    Lsp {
+        /// Accepted because editors pass it
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     #[command(external_subcommand)]

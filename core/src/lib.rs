@@ -36,6 +36,8 @@ pub use base::time::{RangeSet, TimeRange, Timestamp};
 pub use commands::adopt::{AdoptOptions, AdoptedModel, Adoption, Standing};
 #[doc(hidden)]
 pub use commands::catalogue::{AppliedAudit, Checks, ListedTest, ModelRun};
+#[doc(hidden)]
+pub use commands::editor;
 pub use commands::export::{Export, ExportOptions};
 pub use commands::format::{FormatOptions, FormatReport};
 #[doc(hidden)]

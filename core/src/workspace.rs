@@ -147,7 +147,7 @@ impl Workspace {
         options: &StateImportOptions,
         observer: &dyn Observer,
     ) -> Result<StateFile> {
-        self.0.import_state(file, options, observer)
+        self.0.changing_prod(|| self.0.import_state(file, options, observer))
     }
 
     /// Lists the columns of the tables that models read and nothing in the project makes. Of what the file already
@@ -258,6 +258,30 @@ impl Workspace {
     /// Writes `manifest.json`, `catalog.json` and `run_results.json` into a folder, as dbt would for an environment.
     pub fn export_dbt(&self, folder: &Path, options: &ExportOptions) -> Result<Export> {
         self.0.export_dbt(folder, options)
+    }
+
+    /// Reads the project's files for an editor, which has some of them open. It contacts no warehouse.
+    #[doc(hidden)]
+    pub fn editor(&self, open: &[(&Path, &str)]) -> crate::editor::Editor<'_> {
+        crate::editor::Editor::new(&self.0, open)
+    }
+
+    /// Whether reading the state would keep other programs from a file.
+    #[doc(hidden)]
+    pub fn has_embedded_state(&self) -> bool {
+        self.0.has_embedded_state()
+    }
+
+    /// Reads what prod has, and notes it in the cache for an editor.
+    #[doc(hidden)]
+    pub fn note_prod(&self) -> Result<()> {
+        self.0.note_prod()
+    }
+
+    /// Does the same at the end of a command, if it is called for.
+    #[doc(hidden)]
+    pub fn leave_note(&self, has_succeeded: bool) -> Result<()> {
+        self.0.leave_note(has_succeeded)
     }
 
     /// Who is to be told of plans and runs.

@@ -39,7 +39,7 @@ impl Lineage {
 }
 
 /// The links of each node are listed once, so there is a line for each link.
-fn trees(nodes: &[LineageNode], direction: Direction) -> Vec<String> {
+pub(super) fn trees(nodes: &[LineageNode], direction: Direction) -> Vec<String> {
     let mut lines = Vec::new();
     let mut roots = VecDeque::from([0]);
     // For each node that has been met, where its links are listed.

@@ -15,6 +15,8 @@ pub(crate) mod init;
 pub(crate) mod inspect;
 pub(crate) mod lineage;
 pub(crate) mod list;
+#[cfg(feature = "lsp")]
+mod lsp;
 pub(crate) mod plan;
 mod report;
 mod review;
@@ -68,7 +70,10 @@ pub(crate) fn dispatch(name: &str, Arguments { command, global }: Arguments, con
         workspace: OnceCell::new(),
         warned: 0.into(),
     };
-    context.start_log(name);
+    // A server's log would grow for as long as the editor is open.
+    if !matches!(command, Command::Lsp { .. }) {
+        context.start_log(name);
+    }
     context.check_global_options()?;
     if !matches!(command, Command::Other(_)) {
         console.format.check(name)?;
@@ -114,6 +119,10 @@ pub(crate) fn dispatch(name: &str, Arguments { command, global }: Arguments, con
         Command::Adopt(command) => done(command.run(context)),
         Command::Clean => done(clean::cache(context)),
         Command::Migrate => done(context.say("sqlweir upgrades its state by itself, so there is nothing to migrate.")),
+        #[cfg(feature = "lsp")]
+        Command::Lsp { .. } => lsp::run(context),
+        #[cfg(not(feature = "lsp"))]
+        Command::Lsp { .. } => Err(drivers::left_out("the language server", "lsp")),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "sqlweir", &mut script);
@@ -125,6 +134,8 @@ pub(crate) fn dispatch(name: &str, Arguments { command, global }: Arguments, con
                 .with_hint("docs/sqlmesh.md lists the differences"))
         }
     };
+    #[cfg(feature = "lsp")]
+    lsp::leave_note(context, name, &outcome);
     context.show_warnings();
     outcome.and_then(|code| context.check_warnings("the command has run to its end").map(|()| code))
 }
@@ -198,6 +209,14 @@ impl Context<'_> {
         if let Some(workspace) = self.workspace.get() {
             return Ok(workspace);
         }
+        let workspace = Workspace::open(&self.options()?, &|settings| self.open_adapter(settings))?;
+        self.console.stop_on_signal(workspace.interrupt());
+        let workspace = self.workspace.get_or_init(|| workspace);
+        self.show_warnings();
+        Ok(workspace)
+    }
+
+    fn options(&self) -> Result<Options> {
         let mut options = Options::new(self.root(), self.now()?);
         options.other_roots = self.global.paths.iter().skip(1).cloned().collect();
         options.gateway.clone_from(&self.global.gateway);
@@ -220,11 +239,7 @@ impl Context<'_> {
         if !options.variables.contains_key("LOGNAME") {
             options.variables.extend(whoami::username().ok().map(|name| ("LOGNAME".to_owned(), name)));
         }
-        let workspace = Workspace::open(&options, &|settings| self.open_adapter(settings))?;
-        self.console.stop_on_signal(workspace.interrupt());
-        let workspace = self.workspace.get_or_init(|| workspace);
-        self.show_warnings();
-        Ok(workspace)
+        Ok(options)
     }
 
     /// The console, for a question. Its answer may be long in coming, so other programs get the warehouse meanwhile.

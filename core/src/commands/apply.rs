@@ -23,9 +23,12 @@ impl Commands {
             None => "plan",
         };
         let intend = |state: &State| self.as_of(state, plan, intent.clone());
-        self.recorder(observer, command, Some(name)).record(|recorder| {
-            execute::execute(&engine, recorder, name, plan.claim.clone(), &self.seeds(Some(plan)), &intend)
-        })
+        let work = || {
+            self.recorder(observer, command, Some(name)).record(|recorder| {
+                execute::execute(&engine, recorder, name, plan.claim.clone(), &self.seeds(Some(plan)), &intend)
+            })
+        };
+        if name == PROD && !plan.is_empty() { self.changing_prod(work) } else { work() }
     }
 
     /// A plan's intent for the state that it finds under its locks, where a run may have got further.

@@ -65,6 +65,6 @@ impl Commands {
     }
 
     pub(crate) fn destroy(&self, observer: &dyn Observer) -> Result<()> {
-        Janitor::new(&self.engine, observer, false).destroy()
+        self.changing_prod(|| Janitor::new(&self.engine, observer, false).destroy())
     }
 }

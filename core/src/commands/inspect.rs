@@ -235,7 +235,7 @@ impl Commands {
     }
 }
 
-fn query_of(node: &Node, renderer: &Renderer<'_>) -> Result<String> {
+pub(super) fn query_of(node: &Node, renderer: &Renderer<'_>) -> Result<String> {
     match node.model.audits.first().filter(|_| node.model.kind == Kind::Audit) {
         Some(audit) => renderer.audit(node, audit, &crate::sql::Relation::Object(node.name().clone())),
         None => renderer.query(node, RuntimeStage::Evaluating),

@@ -5,6 +5,8 @@ mod apply;
 mod audit;
 pub(crate) mod catalogue;
 mod clean;
+mod deployed;
+pub mod editor;
 pub(crate) mod export;
 mod external;
 pub(crate) mod format;
@@ -26,6 +28,7 @@ pub(crate) mod unit_test;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 pub use audit::{AuditOptions, AuditResult};
@@ -109,6 +112,8 @@ pub(crate) struct Commands {
     project: OnceLock<Result<Project>>,
     /// The same with the models of other projects, if the state has any.
     joined: OnceLock<Result<Option<Project>>>,
+    /// This command has removed the note of what prod has.
+    owes_note: AtomicBool,
 }
 
 impl Commands {
@@ -124,7 +129,13 @@ impl Commands {
             options.open_python.as_ref(),
             options.open_translator.as_ref(),
         )?;
-        Ok(Self { engine, options: options.clone(), project: OnceLock::new(), joined: OnceLock::new() })
+        Ok(Self {
+            engine,
+            options: options.clone(),
+            project: OnceLock::new(),
+            joined: OnceLock::new(),
+            owes_note: false.into(),
+        })
     }
 
     pub(crate) fn warnings(&self) -> impl Iterator<Item = &Error> {

@@ -325,7 +325,7 @@ impl<'a> Expander<'a> {
                 ));
         }
         let defined = self.definitions.iter().map(|definition| definition.name.as_str());
-        let known = OPERATORS.iter().map(|(name, _)| *name).chain(Clause::names()).map(str::to_uppercase);
+        let known = operator_names().map(str::to_uppercase);
         let known = known
             .chain(defined.map(str::to_owned))
             .chain(self.context.macros.python.keys().cloned())
@@ -366,11 +366,12 @@ fn is_call(name: &lexer::Token, open: &lexer::Token) -> bool {
 }
 
 fn is_built_in(name: &lexer::Token) -> bool {
-    OPERATORS
-        .iter()
-        .map(|(name, _)| *name)
-        .chain(Clause::names())
-        .any(|known| known.eq_ignore_ascii_case(&name.text[1..]))
+    operator_names().any(|known| known.eq_ignore_ascii_case(&name.text[1..]))
+}
+
+/// The built-in macros, in lower case.
+pub(crate) fn operator_names() -> impl Iterator<Item = &'static str> {
+    OPERATORS.iter().map(|(name, _)| *name).chain(Clause::names())
 }
 
 /// Whether some SQL calls a macro that is not built in.

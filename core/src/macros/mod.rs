@@ -19,8 +19,9 @@ mod value;
 mod variables;
 
 pub(crate) use audits::{audit_query, built_in_audit, built_in_audit_names};
-pub(crate) use expander::calls_unknown_macro;
+pub(crate) use expander::{calls_unknown_macro, operator_names};
 pub(crate) use jinja::jinja_macros;
+pub(crate) use predefined::names as predefined_names;
 pub(crate) use used::{used, used_with};
 pub(crate) use value::{fill, starts_command};
 

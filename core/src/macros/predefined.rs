@@ -61,7 +61,7 @@ impl Predefined {
     }
 }
 
-pub(super) fn names() -> impl Iterator<Item = String> {
+pub(crate) fn names() -> impl Iterator<Item = String> {
     let times = MOMENTS.into_iter().flat_map(|moment| FORMS.map(|form| format!("{moment}_{form}")));
     times.chain(RUNTIME.map(str::to_owned))
 }

@@ -14,7 +14,7 @@ use crate::stages::{Intent, Stages, Task};
 use crate::state::{Status, Table};
 use crate::{Action, Error, ObjectName, TimeRange};
 
-const REBUILT: &str = "rebuilt";
+pub(crate) const REBUILT: &str = "rebuilt";
 const PARTLY_BUILT: &str = "partly built";
 const BUILT: &str = "already built";
 

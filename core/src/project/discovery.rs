@@ -8,7 +8,7 @@ use crate::Error;
 use crate::base::source::Fragment;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Content {
+pub(crate) enum Content {
     SqlModel,
     ExternalModels,
     Audits,

@@ -10,6 +10,7 @@ pub(crate) mod hooks;
 pub(crate) mod inlining;
 pub(crate) mod lint;
 pub(crate) mod listing;
+pub(crate) mod live;
 pub(crate) mod models;
 pub(crate) mod python;
 pub(crate) mod seed;

@@ -2,6 +2,7 @@
 #![expect(clippy::print_stdout, reason = "the figures are the task's result")]
 
 mod cluster;
+mod editor;
 mod format;
 mod frames;
 mod growth;
@@ -40,6 +41,9 @@ pub(crate) struct Arguments {
     /// Format every model of the project, with sqlweir alone
     #[arg(long, conflicts_with_all = ["growth", "frames", "cluster"])]
     format: bool,
+    /// Time the language server beside SQLMesh's, and alone with ten times the models
+    #[arg(long, conflicts_with_all = ["growth", "translated", "python", "frames", "format", "cluster"])]
+    editor: bool,
     /// Build and run a project on a Trino coordinator with two workers, and kill one of them
     #[arg(long, conflicts_with_all = ["growth", "translated", "python", "frames", "models"])]
     cluster: bool,
@@ -65,6 +69,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         let python = Environment::with("benchmark-cluster", &["sqlmesh[trino]==0.236.4", "psycopg2-binary==2.9.13"])?;
         let theirs = (!arguments.alone).then_some(Tool::Sqlmesh(&python));
         return cluster::run(Tool::Sqlweir(&binary, &python), theirs, arguments.rows);
+    }
+    if arguments.editor {
+        let python = Environment::with("benchmark-editor", &["sqlmesh[lsp]==0.236.4", "duckdb==1.5.6"])?;
+        return editor::run(&binary, &python, arguments.models);
     }
     let python = Environment::with("benchmark", &["sqlmesh==0.236.4", "duckdb==1.5.6", "psycopg2-binary==2.9.13"])?;
     let ours = Tool::Sqlweir(&binary, &python);

@@ -17,7 +17,8 @@ impl Commands {
     }
 
     pub(crate) fn adopt(&self, adoption: &Adoption, observer: &dyn Observer) -> Result<()> {
-        self.recorder(observer, "adopt", Some(PROD)).record(|recorder| self.recorded_adopt(adoption, recorder))
+        let recorder = self.recorder(observer, "adopt", Some(PROD));
+        self.changing_prod(|| recorder.record(|recorder| self.recorded_adopt(adoption, recorder)))
     }
 
     fn recorded_adopt(&self, adoption: &Adoption, observer: &Recorder<'_>) -> Result<()> {

@@ -3,6 +3,7 @@
 use super::walk::Part;
 use super::{Direction, Follow, Graph, GraphColumn, GraphNode, Lineage};
 use crate::commands::Commands;
+use crate::project::Project;
 use crate::sql::lexer;
 use crate::{Error, Result};
 
@@ -15,7 +16,16 @@ impl Commands {
     }
 
     pub(crate) fn lineage(&self, subject: &str, direction: Direction, follow: Follow) -> Result<Lineage> {
-        let project = self.project()?;
+        self.lineage_in(self.project()?, subject, direction, follow)
+    }
+
+    pub(in crate::commands) fn lineage_in(
+        &self,
+        project: &Project,
+        subject: &str,
+        direction: Direction,
+        follow: Follow,
+    ) -> Result<Lineage> {
         let names = self.engine.names();
         let graph = Graph::new(&project.models);
         let position = |text: &str| match names.parse(text).and_then(|name| graph.position(&name)) {

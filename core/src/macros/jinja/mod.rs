@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use minijinja::value::Kwargs;
 use minijinja::{AutoEscape, Environment, ErrorKind, Value as Jinja};
-pub(super) use scan::{tags, words};
+pub(crate) use scan::{tags, words};
 use source::Source;
 use stack::{check_tags, on_large_stack};
 use values::{from_json, from_predefined};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::macros::value;
 
 /// Where the `{{ }}` and `{% %}` tags are, apart from those in comments.
-pub(in crate::macros) fn tags(text: &str) -> impl Iterator<Item = Range<usize>> {
+pub(crate) fn tags(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut offset = 0;
     std::iter::from_fn(move || {
         loop {
@@ -44,7 +44,7 @@ fn tag_length(tag: &[u8]) -> usize {
 }
 
 /// Each run of letters, digits and underscores, with its offset.
-pub(in crate::macros) fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
+pub(crate) fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut offset = 0;
     std::iter::from_fn(move || {
         let start = offset + text[offset..].find(value::is_word_character)?;

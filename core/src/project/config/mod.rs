@@ -25,6 +25,7 @@ use regex::Regex;
 
 pub(crate) use connection::Connection;
 pub use root::enclosing_project;
+pub(crate) use root::files;
 pub(crate) use script::Script;
 pub(crate) use style::Style;
 

@@ -17,6 +17,11 @@ pub fn enclosing_project(folder: &Path) -> Option<PathBuf> {
     configurations(root).all(|file| owner(&file) == owner(folder)).then(|| root.to_owned())
 }
 
+/// The files of a project's folder that its configuration may be read from.
+pub(crate) fn files(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    layers::FILE_NAMES.into_iter().chain([script::FILE_NAME, ".env"]).map(|name| folder.join(name))
+}
+
 fn configurations(folder: &Path) -> impl Iterator<Item = PathBuf> {
     let names = layers::FILE_NAMES.into_iter().chain([script::FILE_NAME]);
     names.map(|name| folder.join(name)).filter(|path| path.is_file())

@@ -10,7 +10,8 @@ use crate::project::Project;
 use crate::sql::outputs::SelectList;
 use crate::sql::{self, Names, analysis, lexer};
 
-enum Columns {
+#[derive(PartialEq)]
+pub(crate) enum Columns {
     Known(Vec<String>),
     /// They come, by `*`, from this table, whose columns nothing declares.
     Undeclared(ObjectName),
@@ -18,6 +19,7 @@ enum Columns {
     Unknown,
 }
 
+#[derive(Default)]
 pub(crate) struct KnownColumns {
     found: HashMap<ObjectName, Columns>,
     /// With their types, for the models that declare them.
@@ -26,24 +28,48 @@ pub(crate) struct KnownColumns {
 
 impl KnownColumns {
     pub(crate) fn new(project: &Project, language: Language<'_>) -> Self {
-        let names = language.names;
-        let declaring = project.models.iter().filter(|model| !model.columns.is_empty());
-        let declared = declaring.map(|model| (model.name.clone(), model.columns.clone())).collect();
-        let mut catalog = Self { found: HashMap::new(), declared };
+        let mut catalog = Self::default();
         for model in &project.models {
-            let mut columns = catalog.find(model, language);
-            if let Columns::Known(known) = &mut columns {
-                for added in model.managed_columns() {
-                    known.retain(|name| !names.dialect.same_column(name, &added.name));
-                    known.push(added.name);
-                }
-            }
-            catalog.found.insert(model.name.clone(), columns);
+            let columns = catalog.find(model, language);
+            catalog.set(model, columns);
         }
         catalog
     }
 
-    fn find(&self, model: &Model, language: Language<'_>) -> Columns {
+    /// Gives whether that is a change.
+    pub(crate) fn set(&mut self, model: &Model, columns: Columns) -> bool {
+        match model.columns.is_empty() {
+            true => self.declared.remove(&model.name),
+            false => self.declared.insert(model.name.clone(), model.columns.clone()),
+        };
+        let is_changed = self.found.get(&model.name) != Some(&columns);
+        self.found.insert(model.name.clone(), columns);
+        is_changed
+    }
+
+    /// Gives whether it was there.
+    pub(crate) fn remove(&mut self, model: &ObjectName) -> bool {
+        self.declared.remove(model);
+        self.found.remove(model).is_some()
+    }
+
+    pub(super) fn has(&self, model: &ObjectName) -> bool {
+        self.found.contains_key(model)
+    }
+
+    /// A model's columns, given those of its parents.
+    pub(crate) fn find(&self, model: &Model, language: Language<'_>) -> Columns {
+        let mut columns = self.returned(model, language);
+        if let Columns::Known(known) = &mut columns {
+            for added in model.managed_columns() {
+                known.retain(|name| !language.names.dialect.same_column(name, &added.name));
+                known.push(added.name);
+            }
+        }
+        columns
+    }
+
+    fn returned(&self, model: &Model, language: Language<'_>) -> Columns {
         let names = model.names(language.names);
         if !model.columns.is_empty() {
             return Columns::Known(model.columns.iter().map(|column| column.name.clone()).collect());

@@ -4,7 +4,8 @@ pub(crate) mod columns;
 mod python;
 mod rules;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
@@ -14,6 +15,7 @@ use super::python::Named;
 use crate::macros::Language;
 use crate::model::{Kind, Model};
 use crate::{Error, ObjectName, Result};
+use columns::KnownColumns;
 use rules::{Facts, RULES};
 
 const ALL: &str = "all";
@@ -22,6 +24,11 @@ const ALL: &str = "all";
 enum Severity {
     Error,
     Warning,
+}
+
+pub(crate) struct Finding {
+    pub(crate) violation: Error,
+    pub(crate) is_error: bool,
 }
 
 /// Checks every model, or only those named. It fails with the violations of `rules`, and otherwise gives those of
@@ -38,34 +45,83 @@ pub(crate) fn lint(
     }
     let (own_rules, warning) = own_rules(config, language)?;
     check_names(linter, &own_rules)?;
-    let built_in = RULES.iter().filter(|rule| !own_rules.contains_key(rule.name));
-    let active: Vec<_> = built_in.filter_map(|rule| Some((rule, severity(rule.name, linter)?))).collect();
-    let facts = Facts::new(project, config, language);
-    let is_checked = |model: &Model| {
-        !matches!(model.kind, Kind::External | Kind::Audit) && only.is_none_or(|only| only.contains(&model.name))
+    let models: HashSet<_> = project.models.iter().map(|model| &model.name).collect();
+    let catalog = OnceLock::new();
+    let facts = Facts {
+        config,
+        language,
+        is_model: &|name| models.contains(name),
+        catalog: &|| catalog.get_or_init(|| KnownColumns::new(project, language)),
+        tested: &OnceLock::new(),
     };
-    let check = |model: &Model| {
-        let applies = active.iter().filter(|(rule, _)| !lists(&model.about.ignored_rules, rule.name));
-        let violations = applies.flat_map(|&(rule, severity)| {
-            (rule.check)(model, &facts).into_iter().map(move |violation| (severity, violation.context(rule.name)))
-        });
-        violations.collect::<Vec<_>>()
-    };
+    let is_wanted = |model: &Model| only.is_none_or(|only| only.contains(&model.name));
+    let wanted = project.models.par_iter().filter(|model| is_wanted(model));
     let mut found: Vec<_> =
-        project.models.par_iter().filter(|model| is_checked(model)).flat_map_iter(|model| check(model)).collect();
-    let subject = std::cell::LazyCell::new(|| python::Subject::new(project, language));
-    for (name, code) in &own_rules {
-        let Some(severity) = severity(name, linter) else { continue };
-        let applies = |model: &Model| is_checked(model) && !lists(&model.about.ignored_rules, name);
-        let violations = subject.check(code, applies).map_err(|error| error.context(format!("the rule `{name}`")))?;
-        found.extend(violations.into_iter().map(|violation| (severity, violation.context(name))));
-    }
-    let (errors, warnings): (Vec<_>, Vec<_>) = found.into_iter().partition(|found| found.0 == Severity::Error);
-    Error::check(errors.into_iter().map(|found| found.1))?;
-    Ok(warning.into_iter().chain(warnings.into_iter().map(|found| found.1)).collect())
+        wanted.flat_map_iter(|model| check(model, &facts, |rule| own_rules.contains_key(rule))).collect();
+    found.extend(check_own(project, linter, language, &own_rules, is_wanted)?);
+    let (errors, warnings): (Vec<_>, Vec<_>) = found.into_iter().partition(|found| found.is_error);
+    Error::check(errors.into_iter().map(|found| found.violation))?;
+    Ok(warning.into_iter().chain(warnings.into_iter().map(|found| found.violation)).collect())
 }
 
-fn lists(names: &[String], rule: &str) -> bool {
+/// Checks one model against the built-in rules but one. `tested` is filled when a rule first needs it.
+pub(crate) fn built_in(
+    model: &Model,
+    config: &Config,
+    language: Language<'_>,
+    catalog: &KnownColumns,
+    tested: &OnceLock<HashSet<ObjectName>>,
+    skipped: &str,
+) -> Vec<Finding> {
+    let facts = Facts { config, language, is_model: &|name| catalog.has(name), catalog: &|| catalog, tested };
+    check(model, &facts, |rule| rule == skipped || !config.linter.enabled)
+}
+
+/// Checks every model against the project's own rules.
+pub(crate) fn own(project: &Project, config: &Config, language: Language<'_>) -> Result<Vec<Finding>> {
+    let (own_rules, warning) = own_rules(config, language)?;
+    check_names(&config.linter, &own_rules)?;
+    let found = check_own(project, &config.linter, language, &own_rules, |_| true)?;
+    Ok(warning.map(|violation| Finding { violation, is_error: false }).into_iter().chain(found).collect())
+}
+
+fn applies(rule: &str, model: &Model) -> bool {
+    !matches!(model.kind, Kind::External | Kind::Audit) && !lists(&model.about.ignored_rules, rule)
+}
+
+fn findings(rule: &str, severity: Severity, violations: Vec<Error>) -> impl Iterator<Item = Finding> {
+    let is_error = severity == Severity::Error;
+    violations.into_iter().map(move |violation| Finding { violation: violation.context(rule), is_error })
+}
+
+fn check(model: &Model, facts: &Facts<'_>, is_skipped: impl Fn(&str) -> bool) -> Vec<Finding> {
+    let rules = RULES.iter().filter(|rule| !is_skipped(rule.name) && applies(rule.name, model));
+    let active = rules.filter_map(|rule| Some((rule, severity(rule.name, &facts.config.linter)?)));
+    active.flat_map(|(rule, severity)| findings(rule.name, severity, (rule.check)(model, facts))).collect()
+}
+
+fn check_own(
+    project: &Project,
+    linter: &Linter,
+    language: Language<'_>,
+    rules: &Named,
+    is_wanted: impl Fn(&Model) -> bool,
+) -> Result<Vec<Finding>> {
+    let subject = std::cell::LazyCell::new(|| python::Subject::new(project, language));
+    let mut found = Vec::new();
+    for (name, code) in rules {
+        let Some(severity) = severity(name, linter) else { continue };
+        let violations = subject.check(code, |model| is_wanted(model) && applies(name, model));
+        found.extend(findings(
+            name,
+            severity,
+            violations.map_err(|error| error.context(format!("the rule `{name}`")))?,
+        ));
+    }
+    Ok(found)
+}
+
+pub(crate) fn lists(names: &[String], rule: &str) -> bool {
     names.iter().any(|name| name == ALL || name == rule)
 }
 

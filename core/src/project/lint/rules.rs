@@ -8,9 +8,9 @@ use super::columns::{KnownColumns, expand};
 use crate::macros::{Expansion, Language};
 use crate::model::{Kind, Model};
 use crate::project::config::Config;
-use crate::project::{Project, discovery, yaml};
+use crate::project::{discovery, yaml};
 use crate::sql::outputs::SelectList;
-use crate::sql::{self, Names, analysis, lexer};
+use crate::sql::{self, analysis, lexer};
 use crate::{Error, Location, ObjectName};
 
 pub(super) struct Rule {
@@ -30,31 +30,16 @@ pub(super) static RULES: [Rule; 7] = [
 
 /// What rules know of the whole project. The costly parts are worked out when a rule first asks.
 pub(super) struct Facts<'a> {
-    project: &'a Project,
-    config: &'a Config,
-    names: Names<'a>,
-    language: Language<'a>,
-    models: HashSet<&'a ObjectName>,
-    catalog: OnceLock<KnownColumns>,
-    tested: OnceLock<HashSet<ObjectName>>,
+    pub(super) config: &'a Config,
+    pub(super) language: Language<'a>,
+    pub(super) is_model: &'a (dyn Fn(&ObjectName) -> bool + Sync),
+    pub(super) catalog: &'a (dyn Fn() -> &'a KnownColumns + Sync),
+    pub(super) tested: &'a OnceLock<HashSet<ObjectName>>,
 }
 
-impl<'a> Facts<'a> {
-    pub(super) fn new(project: &'a Project, config: &'a Config, language: Language<'a>) -> Self {
-        let models = project.models.iter().map(|model| &model.name).collect();
-        Self {
-            project,
-            config,
-            names: language.names,
-            language,
-            models,
-            catalog: OnceLock::new(),
-            tested: OnceLock::new(),
-        }
-    }
-
+impl Facts<'_> {
     fn catalog(&self) -> &KnownColumns {
-        self.catalog.get_or_init(|| KnownColumns::new(self.project, self.language))
+        (self.catalog)()
     }
 
     /// The models that a unit test names. A test file that cannot be read is for the tests to report.
@@ -65,7 +50,7 @@ impl<'a> Facts<'a> {
             let mut tested = HashSet::new();
             for tree in files.filter_map(|file| yaml::parse(&file).ok()) {
                 let models = tree.entries().unwrap_or_default().iter().filter_map(|test| test.value.get("model"));
-                tested.extend(models.filter_map(|model| self.names.parse(model.text().ok()?)));
+                tested.extend(models.filter_map(|model| self.language.names.parse(model.text().ok()?)));
             }
             tested
         })
@@ -97,7 +82,7 @@ fn invalid_columns(model: &Model, facts: &Facts<'_>) -> Vec<Error> {
             .suggest(&column.name, &column.candidates)
             .at(place(model, &sql, column.span))
     };
-    analysis::unknown_columns(&sql, model.names(facts.names), &columns).into_iter().map(violation).collect()
+    analysis::unknown_columns(&sql, model.names(facts.language.names), &columns).into_iter().map(violation).collect()
 }
 
 /// The expanded query and the place of the `*` in its outermost select list. A `*` that `@STAR` leaves is not one.
@@ -119,8 +104,8 @@ fn unexpandable_star(model: &Model, facts: &Facts<'_>) -> Vec<Error> {
     let violation = |(sql, place): (String, Location)| {
         let catalog = facts.catalog();
         let table = catalog
-            .undeclared(&sql, model.names(facts.names))
-            .filter(|_| catalog.outputs(&sql, model.names(facts.names)).is_none())?;
+            .undeclared(&sql, model.names(facts.language.names))
+            .filter(|_| catalog.outputs(&sql, model.names(facts.language.names)).is_none())?;
         let error = Error::project(format!("`*` cannot be expanded, since the columns of `{table}` are not known"));
         Some(error.with_hint("list the columns, or run `sqlweir create_external_models`").at(place))
     };
@@ -129,13 +114,13 @@ fn unexpandable_star(model: &Model, facts: &Facts<'_>) -> Vec<Error> {
 
 fn ambiguous_projections(model: &Model, facts: &Facts<'_>) -> Vec<Error> {
     let Some(Expansion { sql, .. }) = expand(model, facts.language) else { return Vec::new() };
-    let dialect = model.names(facts.names).dialect;
+    let dialect = model.names(facts.language.names).dialect;
     let tokens = lexer::tokenize(&sql, dialect);
     let list = SelectList::find(&tokens, dialect);
     let outputs = list
         .as_ref()
         .and_then(SelectList::all_names)
-        .or_else(|| facts.catalog().outputs(&sql, model.names(facts.names)));
+        .or_else(|| facts.catalog().outputs(&sql, model.names(facts.language.names)));
     let item = |name: &str| {
         let span = list.as_ref().and_then(|list| list.last_named(name));
         place(model, &sql, span.unwrap_or(0..0))
@@ -166,8 +151,8 @@ fn missing_audits(model: &Model, _: &Facts<'_>) -> Vec<Error> {
 fn missing_external_models(model: &Model, facts: &Facts<'_>) -> Vec<Error> {
     let Some(Expansion { sql, .. }) = expand(model, facts.language) else { return Vec::new() };
     let mut seen = HashSet::new();
-    let tables = sql::references(&sql, model.names(facts.names)).into_iter();
-    let unlisted = tables.filter(|table| !facts.models.contains(&table.name) && seen.insert(table.name.clone()));
+    let tables = sql::references(&sql, model.names(facts.language.names)).into_iter();
+    let unlisted = tables.filter(|table| !(facts.is_model)(&table.name) && seen.insert(table.name.clone()));
     let violation = |table: sql::Reference| {
         Error::project(format!("`{}` is neither a model nor an external model", table.name))
             .with_hint("check its spelling, or run `sqlweir create_external_models`")

@@ -16,8 +16,8 @@ use crate::project::Loaded;
 use crate::sql::lexer;
 use crate::{Error, Location, ObjectName};
 
-const PROPERTIES: &[&str] = &["name", "dialect", "blocking", "skip", "defaults", "standalone", "formatting"];
-const STANDALONE: &[&str] = &[
+pub(super) const PROPERTIES: &[&str] = &["name", "dialect", "blocking", "skip", "defaults", "standalone", "formatting"];
+pub(super) const STANDALONE: &[&str] = &[
     "cron",
     "cron_tz",
     "interval_unit",
@@ -39,7 +39,7 @@ pub(super) struct Definition {
     pub(super) header: Fragment,
     properties: Properties<'static>,
     dialect: Option<String>,
-    query: Fragment,
+    pub(super) query: Fragment,
     definitions: Vec<Fragment>,
     defaults: BTreeMap<String, String>,
     blocking: bool,

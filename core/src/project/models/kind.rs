@@ -37,7 +37,7 @@ const CUSTOM: &[&str] = &["materialization", "materialization_properties"];
 pub(crate) const OPTIONS: &[&[&str]] = &[VIEW, SEED, INCREMENTAL, BATCHED, TIME_RANGE, UNIQUE_KEY, SCD, CUSTOM];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Name {
+pub(super) enum Name {
     View,
     Full,
     Seed,
@@ -52,7 +52,7 @@ enum Name {
     External,
 }
 
-const NAMES: [(&str, Name); 13] = [
+pub(super) const NAMES: [(&str, Name); 13] = [
     ("VIEW", Name::View),
     ("FULL", Name::Full),
     ("SEED", Name::Seed),
@@ -69,7 +69,7 @@ const NAMES: [(&str, Name); 13] = [
 ];
 
 impl Name {
-    fn options(self) -> &'static [&'static [&'static str]] {
+    pub(super) fn options(self) -> &'static [&'static [&'static str]] {
         match self {
             Self::View => &[VIEW],
             Self::Seed => &[SEED],

@@ -17,6 +17,7 @@ mod properties;
 mod python_model;
 mod schedule;
 mod signals;
+pub(super) mod single;
 mod sql_model;
 mod statements;
 mod storage;
@@ -44,6 +45,23 @@ pub(super) struct FolderLoader;
 
 impl Loader for FolderLoader {
     fn load(&self, config: &Config, source: &dyn Files, language: Language<'_>) -> LoadedFiles {
+        let mut reader = Reader::new(config, source, language);
+        let loaded = reader.read_all();
+        let Reader { shared, errors, warnings, .. } = reader;
+        LoadedFiles { models: loaded, macros: shared.macros, errors, warnings }
+    }
+}
+
+struct Reader<'a, 'f> {
+    shared: Shared<'a>,
+    source: &'f dyn Files,
+    files: Vec<File>,
+    errors: Vec<Error>,
+    warnings: Vec<Error>,
+}
+
+impl<'a, 'f> Reader<'a, 'f> {
+    fn new(config: &'a Config, source: &'f dyn Files, language: Language<'a>) -> Self {
         let mut errors = Vec::new();
         let files = discovery::discover(config, source, &mut errors);
         let defaults = Defaults::read(config, language.names.dialect, &mut errors);
@@ -58,31 +76,21 @@ impl Loader for FolderLoader {
             unreadable: Default::default(),
             units: Mutex::default(),
         };
-        let mut reader = Reader { shared, source, files, errors, warnings: Vec::new() };
-        reader.read_macros();
-        reader.read_library();
-        let mut loaded = reader.read_audits();
-        let external =
-            reader.read(|content| content == Content::ExternalModels, |_, file, scope| external::read(file, scope));
-        loaded.extend(external::for_gateway(external));
-        loaded
-            .extend(reader.read(|content| content == Content::SqlModel, |_, file, scope| sql_model::read(file, scope)));
-        loaded.extend(reader.read_python_models());
-
-        let Reader { shared, errors, warnings, .. } = reader;
-        LoadedFiles { models: loaded, macros: shared.macros, errors, warnings }
+        Self { shared, source, files, errors, warnings: Vec::new() }
     }
-}
 
-struct Reader<'a> {
-    shared: Shared<'a>,
-    source: &'a dyn Files,
-    files: Vec<File>,
-    errors: Vec<Error>,
-    warnings: Vec<Error>,
-}
+    fn read_all(&mut self) -> Vec<Loaded> {
+        self.read_macros();
+        self.read_library();
+        let mut loaded = self.read_audits();
+        let external =
+            self.read(|content| content == Content::ExternalModels, |_, file, scope| external::read(file, scope));
+        loaded.extend(external::for_gateway(external));
+        loaded.extend(self.read(|content| content == Content::SqlModel, |_, file, scope| sql_model::read(file, scope)));
+        loaded.extend(self.read_python_models());
+        loaded
+    }
 
-impl Reader<'_> {
     fn read<T: Send>(
         &mut self,
         is_wanted: impl Fn(Content) -> bool + Sync,
