@@ -78,3 +78,16 @@ fn settings_that_would_rewrite_sql_are_never_passed_over() {
     project.succeeds(&["format", "--no-rewrite-casts"]).says(&["`format.normalize` is ignored"]);
     assert_eq!(text(&project, "models/untidy.sql"), TIDY.replace("  ", "    "));
 }
+
+#[test]
+fn each_of_several_projects_has_its_own_settings() {
+    let mut project = Project::duckdb();
+    for (name, indent) in [("one", 2), ("two", 4)] {
+        project.configure(&format!("project: {name}\nformat: {{indent: {indent}}}"));
+        project.write(&format!("{name}/config.yaml"), text(&project, "config.yaml"));
+        project.write(&format!("{name}/models/untidy.sql"), UNTIDY);
+    }
+    project.succeeds(&["-p", "one", "-p", "two", "format"]).says(&["Formatted 2 files"]);
+    assert_eq!(text(&project, "one/models/untidy.sql"), TIDY);
+    assert_eq!(text(&project, "two/models/untidy.sql"), TIDY.replace("  ", "    "));
+}

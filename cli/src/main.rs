@@ -2,6 +2,8 @@
 
 mod arguments;
 mod commands;
+#[cfg(all(test, feature = "duckdb"))]
+mod config_schema;
 mod console;
 mod dag;
 mod diagnostic;

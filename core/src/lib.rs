@@ -62,6 +62,8 @@ pub use model::Category;
 pub use plan::{Change, ChangeKind, Plan, PlanOptions, Step, Work};
 pub use project::config::enclosing_project;
 #[doc(hidden)]
+pub use project::config::keys as config_keys;
+#[doc(hidden)]
 pub use project::config::listeners;
 #[doc(hidden)]
 pub use python::host;

@@ -16,6 +16,7 @@ mod schemas;
 mod shell;
 mod slim;
 mod test;
+mod vscode;
 
 use clap::Parser;
 
@@ -43,11 +44,13 @@ enum Task {
     Layers,
     /// Type-check and lint the script of the `dag` page, which needs Node.js
     Page,
+    /// Type-check and lint the VS Code extension, and test the schema of config.yaml, which needs Node.js
+    Vscode,
     /// Lint, type-check and test the Python package
     Python,
     /// Time sqlweir, SQLMesh and DuckDB alone on a generated project
     Bench(bench::Arguments),
-    /// Build the archive, the wheel and the plugins for this machine's system
+    /// Build the archive, the wheel, the plugins and the VS Code extension for this machine's system
     Dist(dist::Arguments),
 }
 
@@ -63,6 +66,7 @@ fn main() -> anyhow::Result<()> {
         Task::Schemas(arguments) => schemas::run(&arguments),
         Task::Layers => layers::run(),
         Task::Page => page::run(),
+        Task::Vscode => vscode::run(),
         Task::Python => python::run(),
         Task::Bench(arguments) => bench::run(&arguments),
         Task::Dist(arguments) => dist::run(&arguments).map(drop),

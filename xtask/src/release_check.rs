@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 
-use crate::{dist, faults, schedulers, slim, test};
+use crate::{dist, faults, schedulers, shell, slim, test};
 
 pub(crate) fn run() -> Result<()> {
     slim::run(&slim::Arguments { feature: None, size: true })?;
+    // Only this build compares the schema of `config.yaml` with the keys of every adapter.
+    shell::run(&mut shell::cargo(["test", "--package=sqlweir", "--bins", "--features=all-adapters", "config_schema"]))?;
     faults::run()?;
     test::run(&test::Arguments { adapter: Some("trino".into()), rest: Vec::new() })?;
     let out = tempfile::tempdir()?;
@@ -13,6 +15,7 @@ pub(crate) fn run() -> Result<()> {
         features: None,
         out: out.path().into(),
         no_plugins: true,
+        no_extension: false,
         debug: false,
         check: true,
     })?;

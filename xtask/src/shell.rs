@@ -34,6 +34,16 @@ pub(crate) fn cargo<S: AsRef<OsStr>>(arguments: impl IntoIterator<Item = S>) -> 
     command
 }
 
+/// Installs the npm packages of a folder of the workspace, and runs one of its scripts.
+pub(crate) fn npm_script(folder: &str, script: &[&str]) -> Result<()> {
+    let npm = |arguments: &[&str]| {
+        let mut npm = Command::new(if cfg!(windows) { "npm.cmd" } else { "npm" });
+        run(npm.current_dir(root().join(folder)).args(arguments))
+    };
+    npm(&["ci", "--ignore-scripts", "--no-audit", "--no-fund"]).context("this task needs Node.js and npm")?;
+    npm(&[&["run"], script].concat())
+}
+
 /// What `cargo metadata` says of one of the workspace's packages.
 pub(crate) fn package(name: &str) -> Result<Value> {
     let metadata: Value = serde_json::from_str(&read(&mut cargo(["metadata", "--no-deps", "--format-version=1"]))?)?;

@@ -4,14 +4,20 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use rayon::ThreadPoolBuilder;
+use rayon::iter::Either;
 use rayon::prelude::*;
 
 use super::Commands;
 use crate::base::source::Fragment;
 use crate::format::{self, Outcome};
-use crate::project::config::Style;
+use crate::macros::Language;
+use crate::project::config::{Config, Style};
 use crate::project::{excerpt, text};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
+
+/// Each write waits for the disk, which serves many of them at once.
+const MOST_WRITERS: usize = 32;
 
 /// Which files to lay out, and how. What is not set comes from the configuration's `format` section.
 #[derive(Clone, Debug, Default)]
@@ -39,7 +45,7 @@ pub struct FormatOptions {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct FormatReport {
-    /// The files that were not formatted, relative to the project.
+    /// The files that were not formatted, relative to the project if there is only one.
     pub changed: Vec<String>,
     /// How many were formatted already.
     pub unchanged: usize,
@@ -73,31 +79,23 @@ impl FormatOptions {
 
 impl Commands {
     pub(crate) fn format(&self, options: &FormatOptions) -> Result<FormatReport> {
-        let config = &self.engine.config;
-        let style = options.over(config.style.as_ref().map_err(Error::clone)?)?;
+        let projects = self.engine.projects();
+        let mut choice = Choice::of(&options.paths)?;
         let mut report = FormatReport::default();
-        if style.normalize {
-            let warning =
-                Error::unsupported("`format.normalize` is ignored: the case of a name is part of a fingerprint");
-            report.warnings.push(warning.with_hint("remove it"));
-        }
-        let paths = chosen(excerpt::sql_files(config)?, &options.paths, &mut report.warnings)?;
-        let read: Vec<_> = paths.par_iter().map(|path| text::read(&config.root, path)).collect();
-        let files: Vec<_> =
-            read.into_iter().filter_map(|file| file.map_err(|error| report.errors.push(error)).ok()).collect();
-        let write = |(file, outcome): (&Fragment, Result<Outcome>)| match outcome? {
-            Outcome::Changed(new) if !options.check => {
-                text::rewrite(&config.root, file, &new.text).map(|()| Outcome::Changed(new))
+        let mut work = Vec::new();
+        for (config, language) in &projects {
+            let style = options.over(config.style.as_ref().map_err(Error::clone)?)?;
+            if style.normalize {
+                let message = "`format.normalize` is ignored: the case of a name is part of a fingerprint";
+                report.warnings.push(Error::unsupported(message).with_hint("remove it"));
             }
-            outcome => Ok(outcome),
-        };
-        let outcomes = format::files(&files, &style, config, self.engine.language());
-        for outcome in files.par_iter().zip(outcomes).map(write).collect::<Vec<_>>() {
-            match outcome {
-                Ok(Outcome::Changed(new)) => report.changed.push(new.path.to_string()),
-                Ok(Outcome::Unchanged) => report.unchanged += 1,
-                Ok(Outcome::LeftOut) => report.left_out += 1,
-                Err(error) => report.errors.push(error),
+            work.push((config, *language, style, choice.among(excerpt::sql_files(config)?)));
+        }
+        report.warnings.extend(choice.unused());
+        for (config, language, style, paths) in work {
+            let folder = (projects.len() > 1).then_some(config.root.as_path());
+            for outcome in format_files(&paths, &style, options.check, config, language)? {
+                report.add(outcome, folder);
             }
         }
         Ok(report)
@@ -108,26 +106,86 @@ impl Commands {
     }
 }
 
-/// The files that are among the given paths or under them. A file that several links lead to is taken once.
-fn chosen(mut files: Vec<PathBuf>, given: &[PathBuf], warnings: &mut Vec<Error>) -> Result<Vec<PathBuf>> {
-    let resolve = |path: &PathBuf| {
-        path.canonicalize().map_err(|error| Error::usage(format!("cannot read {}: {error}", path.display())))
-    };
-    let wanted = given.iter().map(resolve).collect::<Result<Vec<_>>>()?;
-    let all_wanted: HashSet<&Path> = wanted.iter().map(PathBuf::as_path).collect();
-    let real: Vec<_> = files.par_iter().map(|file| resolve(file).unwrap_or_else(|_| file.clone())).collect();
-    let mut found = HashSet::new();
-    let mut seen = HashSet::new();
-    let mut real = real.iter();
-    files.retain(|_| {
-        let Some(file) = real.next() else { return false };
-        let matches: Vec<_> = file.ancestors().filter(|path| all_wanted.contains(path)).collect();
-        found.extend(matches.iter().copied());
-        (given.is_empty() || !matches.is_empty()) && seen.insert(file)
-    });
-    for (path, _) in given.iter().zip(&wanted).filter(|(_, real)| !found.contains(real.as_path())) {
-        let warning = Error::usage(format!("{} has no SQL model or audit of this project", path.display()));
-        warnings.push(warning.with_hint("only the files of `models` and `audits` that are not ignored are formatted"));
+fn format_files(
+    paths: &[PathBuf],
+    style: &Style,
+    only_checks: bool,
+    config: &Config,
+    language: Language<'_>,
+) -> Result<Vec<Result<Outcome>>> {
+    let read =
+        |path: &PathBuf| text::read(&config.root, path).map_or_else(|error| Either::Right(Err(error)), Either::Left);
+    let (files, mut all): (Vec<_>, Vec<_>) = paths.par_iter().partition_map(read);
+    let mut outcomes = format::files(&files, style, config, language);
+    let changes = outcomes.iter().filter(|outcome| matches!(outcome, Ok(Outcome::Changed(_)))).count();
+    if !only_checks && changes > 0 {
+        let write = |(file, outcome): (&Fragment, &mut Result<Outcome>)| {
+            if let Ok(Outcome::Changed(new)) = outcome
+                && let Err(error) = text::rewrite(&config.root, file, &new.text)
+            {
+                *outcome = Err(error);
+            }
+        };
+        let writers = ThreadPoolBuilder::new().num_threads(changes.min(MOST_WRITERS)).build();
+        let writers =
+            writers.map_err(|error| Error::new(ErrorKind::Other, format!("cannot start threads: {error}")))?;
+        writers.install(|| files.par_iter().zip(&mut outcomes).for_each(write));
     }
-    Ok(files)
+    all.extend(outcomes);
+    Ok(all)
+}
+
+impl FormatReport {
+    /// `folder` is the project's, where there are several.
+    fn add(&mut self, outcome: Result<Outcome>, folder: Option<&Path>) {
+        match outcome {
+            Ok(Outcome::Changed(new)) => {
+                self.changed.push(folder.unwrap_or(Path::new("")).join(&*new.path).display().to_string());
+            }
+            Ok(Outcome::Unchanged) => self.unchanged += 1,
+            Ok(Outcome::LeftOut) => self.left_out += 1,
+            Err(error) => self.errors.push(folder.into_iter().fold(error, Error::in_folder)),
+        }
+    }
+}
+
+/// The paths that were given, and the files that they have chosen so far. Links are resolved in both.
+struct Choice<'a> {
+    given: &'a [PathBuf],
+    resolved: Vec<PathBuf>,
+    used: HashSet<PathBuf>,
+    files: HashSet<PathBuf>,
+}
+
+impl<'a> Choice<'a> {
+    fn of(given: &'a [PathBuf]) -> Result<Self> {
+        let resolve = |path: &PathBuf| {
+            path.canonicalize().map_err(|error| Error::usage(format!("cannot read {}: {error}", path.display())))
+        };
+        let resolved = given.iter().map(resolve).collect::<Result<_>>()?;
+        Ok(Self { given, resolved, used: HashSet::new(), files: HashSet::new() })
+    }
+
+    /// The files that are among the paths or under them. One that several links lead to is taken once.
+    fn among(&mut self, files: Vec<PathBuf>) -> Vec<PathBuf> {
+        let wanted: HashSet<&Path> = self.resolved.iter().map(PathBuf::as_path).collect();
+        let resolve = |file: PathBuf| (file.canonicalize().unwrap_or_else(|_| file.clone()), file);
+        let mut chosen = Vec::new();
+        for (real, file) in files.into_par_iter().map(resolve).collect::<Vec<_>>() {
+            let holders: Vec<_> = real.ancestors().filter(|path| wanted.contains(path)).map(Path::to_owned).collect();
+            if (wanted.is_empty() || !holders.is_empty()) && self.files.insert(real) {
+                chosen.push(file);
+            }
+            self.used.extend(holders);
+        }
+        chosen
+    }
+
+    fn unused(&self) -> impl Iterator<Item = Error> {
+        let unused = self.given.iter().zip(&self.resolved).filter(|(_, real)| !self.used.contains(*real));
+        unused.map(|(path, _)| {
+            Error::usage(format!("{} has no SQL model or audit of this project", path.display()))
+                .with_hint("only the files of `models` and `audits` that are not ignored are formatted")
+        })
+    }
 }

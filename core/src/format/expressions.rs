@@ -237,10 +237,13 @@ impl Writer<'_> {
         let is_call_of_macro = atoms.before(inside.start - 1).token.kind == Kind::Macro;
         let head_length = |index: usize| match (atoms[index].key, atoms[index + 1].key) {
             _ if is_call_of_macro => None,
-            ("PARTITION" | "ORDER", "BY") => Some(2),
+            ("PARTITION" | "ORDER" | "GROUP", "BY") => Some(2),
             ("ROWS" | "RANGE" | "GROUPS", "BETWEEN" | "UNBOUNDED") if atoms.before(index).ends_operand() => Some(0),
             ("FOR", _) if atoms[index + 2].key == "IN" => Some(0),
-            ("WHEN", _) => Some(0),
+            ("WHEN", _) => {
+                let mut rest = atoms.outermost(index + 1..inside.end).take_while(|&next| atoms[next].key != "WHEN");
+                Some(rest.find(|&next| atoms[next].key == "SET").map_or(0, |set| set + 1 - index))
+            }
             _ => None,
         };
         let mut starts: Vec<_> =
@@ -253,7 +256,7 @@ impl Writer<'_> {
             let body = part[0] + head_length(part[0]).unwrap_or(0)..part[1];
             self.line(Break::WithGroup, indent);
             self.group(false, |this| {
-                this.tokens(part[0]..body.start);
+                this.sequence(part[0]..body.start, Place::Value);
                 this.line(Break::WithGroup, pad);
                 this.list(body, pad);
             });

@@ -1,4 +1,4 @@
-//! `cargo xtask dist`: an archive, a wheel and the adapters' plugins, for this machine's system.
+//! `cargo xtask dist`: an archive, a wheel and the adapters' plugins for this machine's system, and the VS Code extension.
 
 mod check;
 mod licences;
@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{plugin, shell};
+use crate::{plugin, shell, vscode};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const SHELLS: [(&str, &str); 4] =
@@ -30,6 +30,9 @@ pub(crate) struct Arguments {
     /// Leave out the plugins
     #[arg(long)]
     pub(crate) no_plugins: bool,
+    /// Leave out the VS Code extension, which needs Node.js
+    #[arg(long)]
+    pub(crate) no_extension: bool,
     /// Package a debug build
     #[arg(long)]
     pub(crate) debug: bool,
@@ -81,6 +84,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<PathBuf> {
 
     let mut entries = vec![Entry::program("", &build.binary)?, Entry::text("README.md", readme()?)];
     entries.extend(build.library.as_deref().map(|library| Entry::program("", library)).transpose()?);
+    entries.push(Entry::text("config.schema.json", vscode::schema()?));
     for (name, file) in SHELLS {
         let script = shell::read(Command::new(&build.binary).args(["completions", name]))?;
         entries.push(Entry::text(format!("completions/{file}"), script));
@@ -90,6 +94,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<PathBuf> {
     let mut packages = vec![archive.clone(), wheel.clone()];
     if !arguments.no_plugins {
         packages.extend(plugins(&out, profile)?);
+    }
+    if !arguments.no_extension {
+        packages.push(vscode::pack(&out, VERSION)?);
     }
     for package in &packages {
         let hash: String = Sha256::digest(fs::read(package)?).iter().map(|byte| format!("{byte:02x}")).collect();

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::Report;
+use super::{Report, keys};
 use crate::adapter::Settings;
 use crate::project::yaml::{Node, Scalar};
 
@@ -40,7 +40,6 @@ impl Connection {
             let value = &entry.value;
             let mut flag = || report.keep(value.boolean().map_err(|error| error.context(format!("`{key}`"))));
             match key {
-                "type" | "pre_ping" | "pretty_sql" => {}
                 "register_comments" => connection.register_comments = flag().unwrap_or(true),
                 "recreate_view_on_evaluation" => connection.recreate_view_on_evaluation = flag(),
                 "recreate_materialized_view_on_evaluation" => {
@@ -54,6 +53,7 @@ impl Connection {
                 "schema_differ_overrides" | "catalog_type_overrides" => {
                     report.warnings.push(entry.error(format!("`{key}` is not supported, and is ignored")));
                 }
+                _ if keys::CONNECTION.contains(&key) => {}
                 _ => drop(values.insert(key.to_owned(), value.to_json_with(&verbatim))),
             }
         }

@@ -51,6 +51,20 @@ const PRIVATE: &[&str] = &[
 const WITHOUT_EFFECT: &[&str] =
     &["cicd_bot", "disable_anonymized_analytics", "infer_python_dependencies", "migration", "ui"];
 
+/// Each has a check of its own, since only some of its values are supported.
+const CHECKED: &[&str] = &["default_scheduler", "gateway_managed_virtual_layer", "physical_table_naming_convention"];
+
+/// What every connection takes, and no adapter sees.
+pub const CONNECTION: &[&str] = &[
+    "type",
+    "concurrent_tasks",
+    "pre_ping",
+    "pretty_sql",
+    "recreate_materialized_view_on_evaluation",
+    "recreate_view_on_evaluation",
+    "register_comments",
+];
+
 pub(super) const GATEWAY: &[&str] =
     &["connection", "state_connection", "test_connection", "state_schema", "variables", "model_defaults", "scheduler"];
 
@@ -114,6 +128,11 @@ const SECTIONS: &[(&str, &[&str])] = &[
     ("run", &["environment_check_interval", "environment_check_max_wait"]),
 ];
 
+/// The keys at the top of a configuration.
+pub fn top() -> impl Iterator<Item = &'static str> {
+    [PUBLIC, PRIVATE, WITHOUT_EFFECT, CHECKED].into_iter().flatten().copied()
+}
+
 pub(super) fn is_public(key: &str) -> bool {
     PUBLIC.contains(&key)
 }
@@ -141,12 +160,9 @@ pub(super) fn allow_only(node: Option<&Node>, owner: &str, known: &[&str], repor
 fn check_top(entry: &Entry, report: &mut Report) {
     let key = entry.key.as_str();
     let value = &entry.value;
-    let known = || PUBLIC.iter().chain(PRIVATE).chain(WITHOUT_EFFECT);
     let is_empty = value.list().is_ok_and(<[_]>::is_empty) || value.entries().is_ok_and(<[_]>::is_empty);
     let ignored = |reason: &str| Error::unsupported(format!("`{key}` is ignored: {reason}")).at(entry.location());
     match key {
-        _ if known().any(|known| *known == key) => {}
-        "default_scheduler" => {}
         "physical_table_naming_convention" => {
             let is_default = is_empty || value.text().is_ok_and(|text| text.eq_ignore_ascii_case("schema_and_table"));
             report.warnings.extend((!is_default).then(|| ignored("sqlweir names physical tables in its own way")));
@@ -159,12 +175,13 @@ fn check_top(entry: &Entry, report: &mut Report) {
             let message = format!("`{key}` is not supported: sqlweir has no other loaders, and reads no dbt projects");
             report.errors.extend((!is_empty).then(|| Error::unsupported(message).at(entry.location())));
         }
+        _ if top().any(|known| known == key) => {}
         _ => {
             let mut error = entry.error(format!("the configuration has no key `{key}`"));
             let mut owners = SECTIONS.iter().copied().chain([("gateways.<name>", GATEWAY)]);
             error = match owners.find(|(_, keys)| keys.contains(&key)) {
                 Some((section, _)) => error.with_hint(format!("it belongs under `{section}`")),
-                None => error.suggest(key, known().chain(&["default_scheduler"])),
+                None => error.suggest(key, top()),
             };
             report.errors.push(error);
         }

@@ -3,7 +3,7 @@
 mod connection;
 mod dotenv;
 mod gateway;
-mod keys;
+pub mod keys;
 mod layers;
 pub mod listeners;
 mod options;
