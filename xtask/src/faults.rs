@@ -1,4 +1,4 @@
-//! `cargo xtask faults`: every fault of `tests/safety` on a server, of which `cargo xtask test` tries a few.
+//! `cargo xtask faults`: the faults of `tests/safety` on servers, of which `cargo xtask test` tries a few.
 
 use anyhow::{Context, Result};
 

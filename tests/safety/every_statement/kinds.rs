@@ -1,7 +1,7 @@
 //! Sorts a command's statements into kinds, for a warehouse that is too slow to be disturbed at every one.
 //!
 //! A kind is a statement's verbs and what it works on. The state is in another database, whose statements are all
-//! disturbed elsewhere, so only its commits count here: each by the write to the warehouse that it follows.
+//! disturbed elsewhere, so only its commits count here: each by the warehouse's statement that it follows.
 
 use std::collections::BTreeMap;
 use std::fmt;
