@@ -131,7 +131,7 @@ pub(crate) enum Command {
     State(crate::commands::state::State),
     /// Take over the prod that SQLMesh has deployed, without computing it again
     Adopt(adopt::Adopt),
-    /// Remove the cached results of the project's Python
+    /// Remove the project's cache
     Clean,
     /// Do nothing: the state is upgraded when it is first written
     #[command(hide = true)]

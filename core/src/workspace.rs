@@ -115,7 +115,7 @@ impl Workspace {
         self.0.janitor(options, observer)
     }
 
-    /// Removes the cached results of the project's Python.
+    /// Removes the cached results of the project's Python, translations and seeds.
     pub fn clear_cache(&self) -> Result<()> {
         self.0.clear_cache()
     }

@@ -106,6 +106,29 @@ on_each_engine! {
 
 #[test]
 #[ignore = "needs PostgreSQL: run `cargo xtask test`"]
+fn one_object_that_cannot_be_dropped_keeps_none_of_the_many_beside_it() {
+    let mut project = Project::postgres();
+    project.model("m0", "kind FULL", "SELECT 1 AS n");
+    for index in 1..14 {
+        let kind = if index % 3 == 0 { "kind FULL" } else { "kind VIEW" };
+        project.model(&format!("m{index}"), kind, &format!("SELECT n FROM city.m{}", index - 1));
+    }
+    project.plan(&[]);
+    project.execute(&["CREATE VIEW src.dashboard AS SELECT * FROM city.m1"]);
+    project.fails(&["destroy", "--yes"]).says(&["cannot drop city.m1", "src.dashboard"]);
+    assert_eq!(project.relations("city"), ["m1"]);
+    assert_eq!(project.relations("sqlweir__city").len(), 2);
+    assert_eq!(project.rows("SELECT n FROM src.dashboard"), ["1"]);
+
+    project.execute(&["DROP VIEW src.dashboard"]);
+    project.succeeds(&["destroy", "--yes"]);
+    project.plan(&[]);
+    project.succeeds(&["destroy", "--yes"]);
+    assert!(schemas(&project).is_empty());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: run `cargo xtask test`"]
 fn a_failed_clean_up_does_not_fail_a_run() {
     let mut project = Project::postgres();
     change_in_dev(&mut project, "");

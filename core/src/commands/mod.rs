@@ -48,6 +48,7 @@ use crate::execute::janitor::Janitor;
 use crate::model::{Kind, Model};
 use crate::project::config::listeners::Listeners;
 use crate::project::config::{Config, Script};
+use crate::project::seed::CachedSeeds;
 use crate::project::{Project, select};
 use crate::python::host::{OpenPython, OpenTranslator};
 use crate::snapshot::{self, Definitions, Environment};
@@ -191,6 +192,7 @@ impl Commands {
 
     pub(crate) fn clear_cache(&self) -> Result<()> {
         let cleared = self.engine.python.clear_cache().and_then(|()| self.engine.translation.clear_cache());
+        let cleared = cleared.and_then(|()| self.engine.configs().try_for_each(|config| CachedSeeds::new(config).clear()));
         cleared.map_err(|error| Error::new(crate::ErrorKind::Other, format!("cannot remove the cache: {error}")))
     }
 

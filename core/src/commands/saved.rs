@@ -9,7 +9,7 @@ use crate::model::{Kind, Model, Seed};
 use crate::plan::origin::{self, Origin};
 use crate::plan::saved::{Saved, Writer};
 use crate::plan::{guard, limits, report};
-use crate::project::seed::{self, Seeds};
+use crate::project::seed::{CachedSeeds, Seeds};
 use crate::snapshot::PROD;
 use crate::stages::Intent;
 use crate::state::State;
@@ -25,7 +25,7 @@ impl Seeds for PlanSeeds<'_> {
     fn rows(&self, model: &Model, file: &Seed, sink: &mut dyn FnMut(&[Row]) -> Result<()>) -> Result<()> {
         let saved = self.saved.and_then(|saved| saved.seed(&model.name, sink));
         let dialect = self.engine.names().dialect;
-        saved.unwrap_or_else(|| seed::read(self.engine.seed_root(model, file)?, file, &model.columns, dialect, sink))
+        saved.unwrap_or_else(|| CachedSeeds::new(self.engine.seed_config(model, file)?).read(file, &model.columns, dialect, sink))
     }
 }
 

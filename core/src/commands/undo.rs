@@ -152,9 +152,9 @@ impl Commands {
             let error = Error::refused(format!("the table that {} had in entry {number} is gone", node.name()));
             if let Kind::Seed(file) = &node.model.kind
                 && engine
-                    .seed_root(&node.model, file)
-                    .and_then(|root| {
-                        seed::read(root, file, &node.model.columns, engine.names().dialect, &mut |_| Ok(()))
+                    .seed_config(&node.model, file)
+                    .and_then(|config| {
+                        seed::read(&config.root, file, &node.model.columns, engine.names().dialect, &mut |_| Ok(()))
                     })
                     .is_err()
             {

@@ -1,6 +1,5 @@
 //! The projects whose files a command has. The first one's configuration opens the warehouse and the state.
 
-use std::path::Path;
 
 use super::Engine;
 use crate::adapter::sessions::Interrupt;
@@ -110,8 +109,8 @@ impl Engine {
             .collect()
     }
 
-    /// The folder of the project that has a seed's file. Where names do not settle that, the file's content does.
-    pub(crate) fn seed_root(&self, model: &Model, file: &Seed) -> Result<&Path> {
+    /// The configuration of the project that has a seed's file. Where names do not settle that, the file's content does.
+    pub(crate) fn seed_config(&self, model: &Model, file: &Seed) -> Result<&Config> {
         let named: Vec<_> = self.configs().filter(|config| config.project == model.about.project).collect();
         let has_file = |config: &&Config| {
             seed::read(&config.root, file, &model.columns, self.names().dialect, &mut |_| Ok(())).is_ok()
@@ -120,7 +119,7 @@ impl Engine {
             [only] => Some(*only),
             _ => self.configs().find(has_file).or(named.first().copied()),
         };
-        found.map(|config| config.root.as_path()).ok_or_else(|| {
+        found.ok_or_else(|| {
             let project = model.about.project.as_ref().map(|name| format!("the project `{name}`"));
             let project = project.unwrap_or_else(|| "a project without a name".into());
             Error::refused(format!("its rows have to be loaded from {}, which is in {project}", file.path))

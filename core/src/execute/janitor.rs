@@ -14,6 +14,11 @@ use crate::stages::dependents;
 use crate::state::{Built, Claim, Collection, Header, Locks, State, Table, Update};
 use crate::{Error, Event, ObjectName, Observer, Result, SchemaName, Timestamp};
 
+/// How many objects one transaction drops. It holds a few locks for each, and a server has room for only so many.
+const DROPS_TOGETHER: usize = 100;
+/// Fewer are dropped one at a time, since one that is being read would cost the others a wait.
+const WORTH_TOGETHER: usize = 10;
+
 /// Which of the tables that nothing uses are dropped.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Sweep {
@@ -230,17 +235,34 @@ impl<'a> Janitor<'a> {
         let mut kept = HashSet::new();
         let schemas = objects.clone().map(|(name, _)| name.schema().clone()).collect();
         let catalog = warehouse.with(|connection| read_catalog(connection, schemas))?;
-        for (name, kind) in objects.filter(|(name, kind)| catalog.kind(name) == Some(*kind)) {
-            match self.drop_object(name, kind) {
-                Ok(()) => self.observer.notify(&Event::Dropped { name: name.clone() }),
-                Err(error) if error.is_fatal() => return Err(error),
-                Err(error) => {
-                    self.failures.push(error.context(format!("cannot drop {name}")));
-                    kept.extend((!self.forgets).then(|| name.clone()));
+        let found: Vec<_> = objects.filter(|(name, kind)| catalog.kind(name) == Some(*kind)).collect();
+        for group in found.chunks(DROPS_TOGETHER) {
+            let is_dropped = self.drop_together(group)?;
+            for &(name, kind) in group {
+                match if is_dropped { Ok(()) } else { self.drop_object(name, kind) } {
+                    Ok(()) => self.observer.notify(&Event::Dropped { name: name.clone() }),
+                    Err(error) if error.is_fatal() => return Err(error),
+                    Err(error) => {
+                        self.failures.push(error.context(format!("cannot drop {name}")));
+                        kept.extend((!self.forgets).then(|| name.clone()));
+                    }
                 }
             }
         }
         Ok(kept)
+    }
+
+    /// Tries once to drop all of the objects in one transaction, and says whether it did.
+    fn drop_together(&self, objects: &[(&ObjectName, ObjectKind)]) -> Result<bool> {
+        if !self.engine.capabilities.transactional_ddl || objects.len() < WORTH_TOGETHER {
+            return Ok(false);
+        }
+        let drops: Vec<_> = objects.iter().map(|&(name, kind)| Operation::Drop { name: name.clone(), kind }).collect();
+        let warehouse = &self.engine.warehouse;
+        match warehouse.with(|connection| transaction(connection, Purpose::Switch, |within| within.apply(&drops))) {
+            Err(error) if error.is_fatal() => Err(error),
+            outcome => Ok(outcome.is_ok()),
+        }
     }
 
     /// Like a switch, it does not keep readers queueing behind a long query.

@@ -85,7 +85,7 @@ pub(crate) fn absent_projects(engine: &Engine, stages: &Stages, work: &[Work], i
     let loaded = work.iter().filter(|work| work.action == Action::Load);
     let seeds = loaded.filter_map(|work| stages.layout.node(&work.model)).filter_map(|node| {
         let Kind::Seed(file) = &node.model.kind else { return None };
-        Some(engine.seed_root(&node.model, file).err()?.context(node.name()))
+        Some(engine.seed_config(&node.model, file).err()?.context(node.name()))
     });
     Error::check(seeds.chain(engine.stored_hooks(&stages.layout).err().filter(|_| !is_idle)))
 }

@@ -74,7 +74,10 @@ impl Cache {
     fn entries(&self) -> &Mutex<Entries> {
         self.entries.get_or_init(|| {
             let bytes = std::fs::read(&self.file).unwrap_or_default();
-            let steps: HashMap<Digest, Arc<Step>> = serde_json::from_slice(&bytes).unwrap_or_default();
+            let whole =
+                bytes.split_at_checked(2 * blake3::OUT_LEN).filter(|(sum, body)| *sum == checksum(body).as_bytes());
+            let steps: HashMap<Digest, Arc<Step>> =
+                whole.and_then(|(_, body)| serde_json::from_slice(body).ok()).unwrap_or_default();
             let by_key = steps.into_iter().map(|(key, step)| (key, Entry { step, is_used: false, is_for_disk: true }));
             Mutex::new(Entries { by_key: by_key.collect(), is_crowded: bytes.len() > MOST_BYTES, is_changed: false })
         })
@@ -123,11 +126,21 @@ impl Drop for Cache {
     }
 }
 
+/// What a file starts with, so that damage is noticed even where it leaves valid JSON.
+fn checksum(body: &[u8]) -> String {
+    blake3::hash(body).to_string()
+}
+
 fn write(path: &Path, steps: &HashMap<Digest, &Step>) -> std::io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    std::fs::create_dir_all(folder)?;
-    std::fs::write(folder.join(".gitignore"), "*\n")?;
+    create_folder(path.parent().unwrap_or(path))?;
+    let body = serde_json::to_vec(steps)?;
     let mut file = PendingFile::of(path)?;
-    file.write_all(&serde_json::to_vec(steps)?)?;
+    file.write_all(checksum(&body).as_bytes())?;
+    file.write_all(&body)?;
     file.keep()
+}
+
+pub(crate) fn create_folder(folder: &Path) -> std::io::Result<()> {
+    std::fs::create_dir_all(folder)?;
+    std::fs::write(folder.join(".gitignore"), "*\n")
 }

@@ -10,8 +10,8 @@ use super::project::{BY_DAY, Layered, configure, write_model};
 use super::tool::Tool;
 use super::working_day;
 
-const NOW: &str = "2024-01-31T06:00:00";
-const PLAN: [&str; 2] = ["plan", "--auto-apply"];
+pub(super) const NOW: &str = "2024-01-31T06:00:00";
+pub(super) const PLAN: [&str; 2] = ["plan", "--auto-apply"];
 
 type Shape = (&'static str, usize, fn(&Path, usize) -> Result<()>);
 
@@ -74,7 +74,7 @@ fn batched(root: &Path, batches: usize) -> Result<()> {
     write_model(root, "batched.model", &properties, "SELECT @start_date AS day, n FROM RANGE(10) AS numbers(n)")
 }
 
-fn seed(root: &Path, megabytes: usize) -> Result<()> {
+pub(super) fn seed(root: &Path, megabytes: usize) -> Result<()> {
     const ROW_BYTES: usize = 50;
     let mut file = BufWriter::new(File::create(root.join("rows.csv"))?);
     writeln!(file, "id,label,price,day")?;

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: sqlweir, SQLMesh and DuckDB alone on one generated project, timed as whole processes.
 #![expect(clippy::print_stdout, reason = "the figures are the task's result")]
 
+mod bulk;
 mod cluster;
 mod editor;
 mod format;
@@ -44,6 +45,9 @@ pub(crate) struct Arguments {
     /// Time the language server beside SQLMesh's, and alone with ten times the models
     #[arg(long, conflicts_with_all = ["growth", "translated", "python", "frames", "format", "cluster"])]
     editor: bool,
+    /// Load a large seed into DuckDB and destroy a large deployment on PostgreSQL, each against the warehouse alone
+    #[arg(long, conflicts_with_all = ["growth", "translated", "python", "frames", "cluster"])]
+    bulk: bool,
     /// Build and run a project on a Trino coordinator with two workers, and kill one of them
     #[arg(long, conflicts_with_all = ["growth", "translated", "python", "frames", "models"])]
     cluster: bool,
@@ -82,6 +86,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     }
     if arguments.format {
         return format::run(ours, &project);
+    }
+    if arguments.bulk {
+        return bulk::run(ours, &python, arguments.models);
     }
     if arguments.frames {
         return frames::run(ours, Tool::Sqlmesh(&python));

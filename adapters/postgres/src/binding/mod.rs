@@ -41,7 +41,9 @@ pub(crate) fn apply(
         return send(session, adapter, operations);
     }
     locks::take(session, adapter, &outline, patience)?;
-    let graph = Graph::read(session, &roots, Detail::Full(operations))?;
+    // Where things are only dropped nothing is created again, and the server refuses to strand a view that is new.
+    let only_drops = operations.iter().all(|operation| matches!(operation, Operation::Drop { .. }));
+    let graph = if only_drops { outline } else { Graph::read(session, &roots, Detail::Full(operations))? };
     let script = Script::new(adapter, &graph, operations);
     let mut progress = script.start();
     let mut misfits = HashSet::new();

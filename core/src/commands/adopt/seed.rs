@@ -56,7 +56,7 @@ pub(super) fn complete(
 
 fn read(engine: &Engine, model: &Model, seed: &Seed) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
-    seed::read(engine.seed_root(model, seed)?, seed, &model.columns, engine.names().dialect, &mut |chunk| {
+    seed::read(&engine.seed_config(model, seed)?.root, seed, &model.columns, engine.names().dialect, &mut |chunk| {
         rows.extend_from_slice(chunk);
         Ok(())
     })?;

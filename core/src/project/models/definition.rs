@@ -201,8 +201,8 @@ fn inspect_seed(model: &mut Model, options: &Properties<'_>, scope: &ReadContext
     if file.path.is_empty() {
         return;
     }
-    let root = &scope.shared.config.root;
-    let inspection = seed::inspect(root, &file.path, &file.settings, &model.columns, scope.dialect());
+    let seeds = seed::CachedSeeds::new(scope.shared.config);
+    let inspection = seeds.inspect(&file.path, &file.settings, &model.columns, scope.dialect());
     let place = options.own("csv_settings").unwrap_or(place);
     if let Some(inspection) = scope.check(inspection.map_err(|error| error.at(place.value.location()))) {
         model.columns = inspection.columns;

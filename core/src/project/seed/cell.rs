@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use jiff::civil::Time;
 use jiff::tz::Offset;
+use serde::{Deserialize, Serialize};
 
 use super::date::{self, Moment, Order};
 use super::layout::SeedFile;
@@ -75,6 +76,7 @@ impl<'a> Nulls<'a> {
         let is_default = || match cell {
             "" => true,
             "NA" => self.keep_defaults == Some(true),
+            _ if ends_in_digit(cell) => false,
             _ => NULL_MARKERS.contains(&cell) || NULL_WORDS.contains(&cell),
         };
         self.named.contains(&cell) || (self.keep_defaults != Some(false) && is_default())
@@ -96,7 +98,7 @@ impl<'a> Nulls<'a> {
 }
 
 /// What a column's cells have shown about how it is written.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Habits {
     pub(super) marks: Marks,
     pub(super) order: Option<Order>,
@@ -135,7 +137,7 @@ impl<'a> Reader<'a> {
             self.remark = self.nulls.remark(cell).or((is_long && !is_null).then_some(Remark::Long));
             return Ok((!is_null).then_some(cell));
         }
-        let text = cell.trim();
+        let text = trim(cell);
         if self.nulls.in_typed(text) && (self.kind != Type::Other || text != "NA" || self.nulls.in_text(text)) {
             return Ok(None);
         }
@@ -156,6 +158,7 @@ impl<'a> Reader<'a> {
                 let (time, _) = date::time(text).filter(|(_, offset)| offset.is_none()).ok_or(Fault::Invalid)?;
                 write!(self.plain, "{time}").or(Err(Fault::Invalid))?;
             }
+            Type::Date if self.date_format.is_none() && date::is_plain(text) => return Ok(Some(text)),
             Type::Date | Type::Timestamp | Type::Instant if matches!(text, "infinity" | "-infinity") => {
                 return Ok(Some(text));
             }
@@ -181,7 +184,8 @@ impl<'a> Reader<'a> {
                 return Err(if is_ambiguous { Fault::AmbiguousNumber } else { Fault::Invalid });
             }
             Type::Integer { least, greatest } => {
-                self.plain.parse().is_ok_and(|n: i128| (least..=greatest).contains(&n))
+                let value = self.plain.parse::<i64>().map(i128::from).or_else(|_| self.plain.parse());
+                value.is_ok_and(|value| (least..=greatest).contains(&value))
             }
             Type::Decimal(Some((precision, scale))) => {
                 self.remark = (fraction.len() > scale).then_some(Remark::Rounded);
@@ -228,7 +232,23 @@ fn boolean(text: &str) -> Result<&'static str, Fault> {
     truth.or_else(|| among(["false", "f", "no", "n", "off", "0", "0.0"]).then_some("false")).ok_or(Fault::Invalid)
 }
 
+/// No word for NULL or for infinity does.
+fn ends_in_digit(text: &str) -> bool {
+    text.as_bytes().last().is_some_and(u8::is_ascii_digit)
+}
+
+/// `str::trim`, which few cells need.
+pub(super) fn trim(cell: &str) -> &str {
+    match cell.as_bytes() {
+        [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => cell,
+        _ => cell.trim(),
+    }
+}
+
 pub(super) fn non_finite(text: &str) -> Option<&'static str> {
+    if ends_in_digit(text) {
+        return None;
+    }
     let is = |name: &str| text.strip_prefix(['+', '-']).unwrap_or(text).eq_ignore_ascii_case(name);
     let infinity = if text.starts_with('-') { "-Infinity" } else { "Infinity" };
     (is("inf") || is("infinity")).then_some(infinity).or(is("nan").then_some("NaN"))

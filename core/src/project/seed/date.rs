@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::Offset;
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use super::cell::Fault;
 
@@ -24,7 +25,7 @@ const MONTHS: [&str; 12] = [
 ];
 
 /// The order of `03/04/2024`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Order {
     DayFirst,
     MonthFirst,
@@ -51,6 +52,13 @@ pub(super) fn moment(text: &str, order: &mut Option<Order>, format: Option<&str>
     let (time, offset) = if clock.is_empty() { (Time::midnight(), None) } else { time(clock).ok_or(Fault::Invalid)? };
     let day = day.strip_suffix('T').filter(|_| !clock.is_empty()).unwrap_or(day);
     Ok(Moment { local: date(day, order)?.to_datetime(time), offset })
+}
+
+/// Whether it is a date in the plain spelling, like `2024-01-31`.
+pub(super) fn is_plain(text: &str) -> bool {
+    let is_in_place = |(at, byte): (usize, u8)| if at == 4 || at == 7 { byte == b'-' } else { byte.is_ascii_digit() };
+    let date = || Date::new(text[..4].parse().ok()?, text[5..7].parse().ok()?, text[8..].parse().ok()?).ok();
+    text.len() == 10 && text.bytes().enumerate().all(is_in_place) && date().is_some_and(|date| date.year() >= 1)
 }
 
 fn date(text: &str, known: &mut Option<Order>) -> Result<Date, Fault> {

@@ -14,15 +14,21 @@ const TELEPHONE_DIGITS: usize = 8;
 const MAX_STRAYS: usize = 3;
 const WIDE_INTEGER_DIGITS: usize = 38;
 
-pub(super) fn columns(table: &SeedFile, dialect: &Dialect, warnings: &mut Vec<Error>) -> Result<Vec<Column>> {
+/// It looks at no more than `limit` rows.
+pub(super) fn columns(
+    table: &SeedFile,
+    dialect: &Dialect,
+    limit: usize,
+    warnings: &mut Vec<Error>,
+) -> Result<Vec<Column>> {
     let header = &table.header;
     table.check_width(header.filled())?;
     let mut surveys: Vec<_> = (0..header.len()).map(|index| Survey::new(table, index)).collect();
     let mut records = table.records()?;
     let mut record = Record::default();
-    let mut has_rows = false;
-    while records.read(&mut record)? {
-        has_rows = true;
+    let mut rows = 0;
+    while rows < limit && records.read(&mut record)? {
+        rows += 1;
         surveys.iter_mut().for_each(|survey| survey.add(table, &record));
     }
     // Spreadsheets save empty columns beside a table.
@@ -38,7 +44,7 @@ pub(super) fn columns(table: &SeedFile, dialect: &Dialect, warnings: &mut Vec<Er
     let types = &dialect.warehouse().types;
     let column = |survey: Survey| {
         let data_type = match survey.seen {
-            Seen::Nothing if has_rows && !survey.has_na && table.settings.keep_default_na != Some(false) => {
+            Seen::Nothing if rows > 0 && !survey.has_na && table.settings.keep_default_na != Some(false) => {
                 &types.double
             }
             Seen::Booleans => &types.boolean,
@@ -123,7 +129,7 @@ impl<'a> Survey<'a> {
         if self.strays > MAX_STRAYS {
             return;
         }
-        let text = record.cell(self.index).trim();
+        let text = cell::trim(record.cell(self.index));
         if self.nulls.in_typed(text) {
             self.has_na |= text == "NA";
             return;
@@ -155,6 +161,10 @@ impl<'a> Survey<'a> {
     }
 
     fn classify(&mut self, text: &str, table: &SeedFile) -> (Seen, Option<Fault>) {
+        if let Some((_, fraction)) = self.habits.marks.plain(text).filter(|_| text.len() <= f64::DIGITS as usize) {
+            self.has_fractions |= !fraction.is_empty();
+            return (Seen::Numbers, None);
+        }
         if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") {
             return (Seen::Booleans, None);
         }

@@ -2,9 +2,12 @@
 //!
 //! Every pass streams, so memory does not grow with the file.
 
+mod cached;
 mod cell;
+mod chunks;
 mod date;
 mod float;
+mod identity;
 mod infer;
 mod layout;
 mod lines;
@@ -23,21 +26,26 @@ mod types;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub(crate) use cached::CachedSeeds;
 pub(crate) use records::Syntax;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::adapter::{Column, Dialect, Row};
 use crate::model::{Model, Seed, SeedListing};
 use crate::{Error, Result};
+use cell::Habits;
 use layout::SeedFile;
 use scan::{Scanner, Typing};
 use settings::Settings;
 
 const MAX_WARNINGS: usize = 20;
-const CHUNK_ROWS: usize = 10_000;
-const CHUNK_BYTES: usize = 4 << 20;
+/// From how many rows the columns are guessed, so that the cells can be checked while the other rows are surveyed.
+const GUESSING_ROWS: usize = 1000;
 
-#[derive(Debug)]
+type Sink<'s> = &'s mut dyn FnMut(&[Row]) -> Result<()>;
+
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Inspection {
     pub(crate) columns: Vec<Column>,
     pub(crate) content: String,
@@ -45,10 +53,12 @@ pub(crate) struct Inspection {
     pub(crate) listing: SeedListing,
     /// One without a place is about the file as a whole, or about its settings.
     pub(crate) warnings: Vec<Error>,
+    /// How each column turned out to be written.
+    habits: Vec<Habits>,
 }
 
 /// Checks every cell against the declared columns, or infers the columns if none are declared.
-pub(crate) fn inspect(
+fn inspect(
     root: &Path,
     path: &str,
     settings: &BTreeMap<String, Value>,
@@ -59,34 +69,55 @@ pub(crate) fn inspect(
     let mut warnings = Vec::new();
     let table = SeedFile::open(root, path, &settings, declared, &mut warnings)?;
     warnings.extend(table.spaced());
-    let columns = if declared.is_empty() {
-        infer::columns(&table, dialect, &mut warnings)?
+    let mut inspection = if declared.is_empty() {
+        infer_and_check(&table, dialect, &mut warnings)?
     } else {
         table.check_width(declared.len())?;
         warnings.extend(table.unused(declared));
-        declared.to_vec()
+        check(&table, declared.to_vec(), dialect, Typing::Declared)?
     };
-    let mut scanner = Scanner::new(&table, &columns, dialect.warehouse())?;
-    let content = scanner.check()?;
-    let by_column = scanner.by_column();
-    let listing = std::mem::take(&mut scanner.listing);
-    warnings.extend(scanner.into_warnings(if declared.is_empty() { Typing::Inferred } else { Typing::Declared }));
+    warnings.append(&mut inspection.warnings);
     if warnings.len() > MAX_WARNINGS {
         let hidden = warnings.split_off(MAX_WARNINGS).len();
         warnings.push(Error::project(format!("{path} has {hidden} more warnings")));
     }
-    warnings.extend(table.unknown_in_na_values(&columns));
-    Ok(Inspection { columns, content, by_column, listing, warnings })
+    warnings.extend(table.unknown_in_na_values(&inspection.columns));
+    Ok(Inspection { warnings, ..inspection })
+}
+
+fn infer_and_check(table: &SeedFile, dialect: &Dialect, warnings: &mut Vec<Error>) -> Result<Inspection> {
+    let check = |columns| check(table, columns, dialect, Typing::Inferred);
+    let guess = infer::columns(table, dialect, GUESSING_ROWS, &mut Vec::new()).ok();
+    let (columns, checked) =
+        rayon::join(|| infer::columns(table, dialect, usize::MAX, warnings), || guess.clone().map(check));
+    let columns = columns?;
+    checked.filter(|_| guess.as_ref() == Some(&columns)).unwrap_or_else(|| check(columns))
+}
+
+fn check(table: &SeedFile, columns: Vec<Column>, dialect: &Dialect, typing: Typing) -> Result<Inspection> {
+    let mut scanner = Scanner::new(table, &columns, dialect.warehouse())?;
+    let content = scanner.check()?;
+    let by_column = scanner.by_column();
+    let habits = scanner.habits();
+    let listing = std::mem::take(&mut scanner.listing);
+    let warnings = scanner.into_warnings(typing);
+    Ok(Inspection { columns, content, by_column, listing, warnings, habits })
 }
 
 /// Hands over the rows in chunks. `columns` are those that [`inspect`] gave. A file that has changed since is refused
 /// before the first chunk.
-pub(crate) fn read(
+pub(crate) fn read(root: &Path, seed: &Seed, columns: &[Column], dialect: &Dialect, sink: Sink) -> Result<()> {
+    read_knowing(root, seed, columns, dialect, None, sink)
+}
+
+/// The same. `habits` are those that an inspection of the very same bytes gave, and save a pass.
+fn read_knowing(
     root: &Path,
     seed: &Seed,
     columns: &[Column],
     dialect: &Dialect,
-    sink: &mut dyn FnMut(&[Row]) -> Result<()>,
+    habits: Option<Vec<Habits>>,
+    sink: Sink,
 ) -> Result<()> {
     let unchanged = |content: String| {
         let changed = || Error::refused(format!("{} has changed since it was planned", seed.path));
@@ -95,20 +126,11 @@ pub(crate) fn read(
     let settings = Settings::parse(&seed.settings)?;
     let table = SeedFile::open(root, &seed.path, &settings, columns, &mut Vec::new())?;
     let mut scanner = Scanner::new(&table, columns, dialect)?;
-    unchanged(scanner.check()?)?;
-
-    let mut chunk = Vec::new();
-    let mut bytes = 0;
-    unchanged(scanner.rows(&mut |row| {
-        bytes += row.iter().map(|cell| size_of_val(cell) + cell.as_ref().map_or(0, String::len)).sum::<usize>();
-        chunk.push(row);
-        if chunk.len() >= CHUNK_ROWS || bytes >= CHUNK_BYTES {
-            bytes = 0;
-            sink(&std::mem::take(&mut chunk))?;
-        }
-        Ok(())
-    })?)?;
-    if chunk.is_empty() { Ok(()) } else { sink(&chunk) }
+    match habits {
+        Some(habits) => scanner.assume(habits),
+        None => unchanged(scanner.check()?)?,
+    }
+    chunks::relay(|each| unchanged(scanner.rows(each)?), sink)
 }
 
 /// A value as a message quotes it: on one line, and cut short if it is long.

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
+
 use super::cell::Fault;
 
 const MAX_EXPONENT: u32 = 1000;
@@ -16,7 +18,7 @@ pub(super) struct Number<'a> {
 }
 
 /// What is known of how one column writes numbers.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Marks {
     /// The decimal mark, from the settings or from a cell that can be read in only one way.
     pub(super) point: Option<char>,
@@ -25,7 +27,23 @@ pub(super) struct Marks {
 }
 
 impl Marks {
+    /// The digits on either side of the point, for a number like `-12.5` that can teach the column nothing.
+    pub(super) fn plain(self, text: &str) -> Option<(&str, &str)> {
+        let unsigned = text.strip_prefix('-').unwrap_or(text);
+        let (whole, rest) = unsigned.split_at(unsigned.bytes().take_while(u8::is_ascii_digit).count());
+        let fraction = match rest.strip_prefix('.') {
+            Some(fraction) if self.point == Some('.') && !fraction.is_empty() && is_digits(fraction) => fraction,
+            None if rest.is_empty() => "",
+            _ => return None,
+        };
+        matches!(whole.as_bytes(), [b'0'] | [b'1'..=b'9', ..]).then_some((whole, fraction))
+    }
+
     pub(super) fn read<'a>(&mut self, text: &'a str) -> Result<Number<'a>, Fault> {
+        if let Some((whole, fraction)) = self.plain(text) {
+            let whole = Cow::Borrowed(if whole == "0" { "" } else { whole });
+            return Ok(Number { negative: text.starts_with('-'), whole, fraction: fraction.into() });
+        }
         if !text.bytes().any(|byte| matches!(byte, b'.' | b',')) {
             return Number::parse(text, '.').ok_or(Fault::Invalid);
         }
@@ -95,7 +113,8 @@ impl<'a> Number<'a> {
         }
         out.push_str(if self.whole.is_empty() { "0" } else { &self.whole });
         if !fraction.is_empty() {
-            out.extend([".", fraction]);
+            out.push('.');
+            out.push_str(fraction);
         }
     }
 }

@@ -74,6 +74,8 @@ pub(super) struct Record {
     pub(super) line: usize,
     /// Blank rows stand before it.
     pub(super) follows_gap: bool,
+    /// It has no quote and no escape.
+    pub(super) is_plain: bool,
     pub(super) raw: String,
     values: String,
     cells: Vec<Cell>,
@@ -150,6 +152,8 @@ pub(super) struct Records<'a> {
     syntax: Syntax,
     /// The bytes that could start a quote, an escape or a delimiter. A cell is copied in runs between them.
     stops: [bool; 256],
+    /// The delimiter, if it is one byte and the syntax lets a line without quotes or escapes be cut at each.
+    plain_delimiter: Option<u8>,
 }
 
 impl<'a> Records<'a> {
@@ -163,7 +167,13 @@ impl<'a> Records<'a> {
         for character in start.into_iter().chain(syntax.escape).chain([syntax.quote]) {
             stops[usize::from(character.encode_utf8(&mut [0; 4]).as_bytes()[0])] = true;
         }
-        Ok(Self { lines: source.lines(syntax.terminator)?, delimiter, syntax, stops })
+        let plain_delimiter = match *delimiter {
+            Delimiter::Character(character) if !syntax.skip_initial_space && syntax.escape != Some(character) => {
+                u8::try_from(character).ok().filter(u8::is_ascii)
+            }
+            _ => None,
+        };
+        Ok(Self { lines: source.lines(syntax.terminator)?, delimiter, syntax, stops, plain_delimiter })
     }
 
     /// Reads the next record that is not blank, or gives `false` at the end of the file.
@@ -171,7 +181,8 @@ impl<'a> Records<'a> {
         record.follows_gap = false;
         while self.read_any(record)? {
             // `""` alone is how a file of one column writes an empty cell.
-            if !record.values.trim().is_empty() || (record.len() == 1 && record.raw.starts_with(self.syntax.quote)) {
+            let is_filled = record.cells().any(|cell| !cell.trim_start().is_empty());
+            if is_filled || (record.len() == 1 && record.raw.starts_with(self.syntax.quote)) {
                 return Ok(true);
             }
             record.follows_gap = true;
@@ -190,9 +201,32 @@ impl<'a> Records<'a> {
             }
             if self.syntax.comment.is_none_or(|mark| !record.raw.starts_with(mark)) {
                 record.line = self.lines.number;
-                return self.split(record).map(|()| true);
+                record.is_plain = self.split_plain(record);
+                return if record.is_plain { Ok(true) } else { self.split(record).map(|()| true) };
             }
         }
+    }
+
+    /// A short cut for the usual line, in which only delimiters mean anything. It leaves any other alone.
+    fn split_plain(&self, record: &mut Record) -> bool {
+        let Some(delimiter) = self.plain_delimiter.filter(|_| record.raw.len() < MAX_CELLS - 1) else { return false };
+        let bytes = record.raw.as_bytes();
+        let mut start = 0;
+        loop {
+            let length = bytes[start..].iter().position(|byte| self.stops[usize::from(*byte)]);
+            let end = length.map_or(bytes.len(), |length| start + length);
+            record.cells.push(Cell { raw: start..end, value: start..end, closed_at: None });
+            match bytes.get(end) {
+                None => break,
+                Some(stop) if *stop == delimiter => start = end + 1,
+                Some(_) => {
+                    record.cells.clear();
+                    return false;
+                }
+            }
+        }
+        record.values.push_str(&record.raw);
+        true
     }
 
     fn split(&mut self, record: &mut Record) -> Result<()> {

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::cell::{Habits, Reader};
+use super::cell::{Habits, Reader, trim};
+use super::chunks::overwrite;
 use super::layout::SeedFile;
 use super::quoted;
 use super::records::{Record, WHOLE_ROW};
@@ -15,7 +16,8 @@ use crate::{Error, Result};
 
 pub(super) const MAX_PROBLEMS: usize = 10;
 
-type Sink<'s> = &'s mut dyn FnMut(Row) -> Result<()>;
+/// Takes a row, and may leave any other in its place.
+pub(super) type RowSink<'s> = &'s mut dyn FnMut(&mut Row) -> Result<()>;
 
 /// Where the types of the columns come from.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,7 +29,7 @@ pub(super) enum Typing {
 pub(super) struct Scanner<'a> {
     table: &'a SeedFile<'a>,
     fields: Vec<Field<'a>>,
-    /// The rows of the last pass.
+    /// The rows of the last check.
     pub(super) listing: SeedListing,
 }
 
@@ -35,7 +37,7 @@ struct Field<'a> {
     column: &'a Column,
     position: usize,
     reader: Reader<'a>,
-    /// Its cells in the last pass.
+    /// Its cells in the last check.
     content: Content,
     spellings: Spellings,
     remarks: Vec<Remarked>,
@@ -67,7 +69,10 @@ impl Field<'_> {
 
     /// Notes what there is to say about the cell that has just been read.
     fn note(&mut self, table: &SeedFile, record: &Record, is_number: bool) {
-        let spelling = if is_number { self.spellings.add(record.cell(self.position).trim()) } else { None };
+        let spelling = if is_number { self.spellings.add(trim(record.cell(self.position))) } else { None };
+        if record.is_plain && spelling.is_none() && self.reader.remark.is_none() {
+            return;
+        }
         let quoting = match record.has_text_after_quotes(self.position) {
             true => Some(Remark::QuotesDropped),
             false => table.joins_rows(record, self.position).then_some(Remark::RowsJoined),
@@ -116,17 +121,25 @@ impl<'a> Scanner<'a> {
 
     /// Checks every cell, and gives the hash. A late cell can settle how earlier ones are read, which takes a second pass.
     pub(super) fn check(&mut self) -> Result<String> {
-        let habits = |scanner: &Self| scanner.fields.iter().map(|field| field.reader.habits).collect::<Vec<_>>();
-        let before = habits(self);
+        let before = self.habits();
         let first = self.pass(None);
         let learnt_comma = |(after, before): (&Habits, _)| after != before && after.marks.point == Some(',');
-        let after = habits(self);
+        let after = self.habits();
         let is_stale = if first.is_ok() { after.iter().zip(&before).any(learnt_comma) } else { after != before };
         if is_stale { self.pass(None) } else { first }
     }
 
+    pub(super) fn habits(&self) -> Vec<Habits> {
+        self.fields.iter().map(|field| field.reader.habits).collect()
+    }
+
+    /// Takes the seed as checked, by a scanner that ended with these habits.
+    pub(super) fn assume(&mut self, habits: Vec<Habits>) {
+        self.fields.iter_mut().zip(habits).for_each(|(field, habits)| field.reader.habits = habits);
+    }
+
     /// Hands over each row of a seed that has been checked, and gives the hash.
-    pub(super) fn rows(&mut self, sink: Sink) -> Result<String> {
+    pub(super) fn rows(&mut self, sink: RowSink) -> Result<String> {
         self.pass(Some(sink))
     }
 
@@ -154,13 +167,14 @@ impl<'a> Scanner<'a> {
         warnings
     }
 
-    fn pass(&mut self, mut sink: Option<Sink>) -> Result<String> {
+    fn pass(&mut self, mut sink: Option<RowSink>) -> Result<String> {
         let table = self.table;
         let mut content = Content::new(self.fields.iter().map(|field| field.column));
         let mut problems = Problems::default();
         self.listing = SeedListing::empty();
         let mut records = table.records()?;
         let mut record = Record::default();
+        let mut row = Row::new();
         let width = self.fields.iter().map(|field| field.position + 1).fold(table.header.width(), usize::max);
         self.fields.iter_mut().for_each(|field| (field.content, field.spellings, field.remarks) = Default::default());
         while records.read(&mut record).map_err(|error| problems.shown.push(error)).unwrap_or(false) {
@@ -173,16 +187,16 @@ impl<'a> Scanner<'a> {
                     .add(|| record.error(&table.source, WHOLE_ROW, "the header is repeated").with_hint("remove it"));
                 continue;
             }
-            let mut row = Row::new();
+            row.resize(self.fields.len(), None);
             for (index, field) in self.fields.iter_mut().enumerate() {
                 match field.reader.read(record.cell(field.position)) {
                     Ok(cell) => {
                         content.add(cell);
-                        field.content.add(cell);
-                        self.listing.add_cell(cell, index == 0);
                         if sink.is_some() {
-                            row.push(cell.map(str::to_owned));
+                            overwrite(&mut row[index], cell);
                         } else {
+                            field.content.add(cell);
+                            self.listing.add_cell(cell, index == 0);
                             let is_number = cell.is_some() && field.reader.kind.is_number();
                             field.note(table, &record, is_number);
                         }
@@ -192,7 +206,7 @@ impl<'a> Scanner<'a> {
             }
             self.listing.end_row();
             if let Some(sink) = sink.as_mut().filter(|_| problems.shown.is_empty()) {
-                sink(row)?;
+                sink(&mut row)?;
             }
         }
         let more = || Error::project(format!("{} has {} more bad cells or rows", table.source.shown, problems.hidden));

@@ -39,7 +39,8 @@ impl Spellings {
         if cell::non_finite(text).is_some() {
             return (unsigned == "INF").then_some(Remark::MaybeCode);
         }
-        match unsigned.split_once(['e', 'E']) {
+        let mark = unsigned.bytes().position(|byte| matches!(byte, b'e' | b'E'));
+        match mark.map(|at| (&unsigned[..at], &unsigned[at + 1..])) {
             Some((mantissa, exponent)) if is_digits(mantissa) && is_digits(exponent) => Some(Remark::MaybeCode),
             Some((_, exponent)) if !exponent.starts_with('-') => Some(Remark::MaybeShortened),
             Some(_) => {
@@ -59,7 +60,7 @@ impl Spellings {
             return Some(Remark::MaybeThousands);
         }
         let shortest = text.trim_end_matches('0');
-        if text.len() > MAX_CODE_BYTES || shortest.ends_with('.') || !text.contains('.') {
+        if text.len() > MAX_CODE_BYTES || shortest.ends_with('.') || text.bytes().all(|byte| byte != b'.') {
             return None;
         }
         if let Some(length) = self.fractions.get(shortest) {
@@ -89,7 +90,8 @@ impl Spellings {
 
 /// Whether the text is a number with one point, which three digits follow.
 pub(super) fn could_be_thousands(text: &str) -> bool {
-    let has_one_group = text.split_once('.').is_some_and(|(_, group)| group.len() == 3 && is_digits(group));
+    let point = text.bytes().position(|byte| byte == b'.');
+    let has_one_group = point.is_some_and(|at| text.len() == at + 4 && is_digits(&text[at + 1..]));
     has_one_group && !text.contains(',') && Number::parse(text, ',').is_some()
 }
 

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 use serde_json::json;
 
+use super::chunks::CHUNK_ROWS;
 use super::*;
 use crate::adapter::IdentifierCase;
 use crate::testing::seeded;
@@ -477,4 +478,29 @@ fn a_cell_that_would_be_stored_as_another_value_is_named() {
     assert_eq!(warnings(&dialect), "");
     dialect.types.bare_decimal = Some((18, 3));
     assert!(warnings(&dialect).contains("is rounded"));
+}
+
+#[test]
+fn a_late_row_decides_a_columns_type() {
+    let file = format!("a,b\n{}1.5,x\n", "1,2\n".repeat(GUESSING_ROWS));
+    let loaded = load(file, "").unwrap();
+    assert_eq!(loaded.columns(), format!("a {}; b TEXT", Dialect::default().types.double));
+    assert!(loaded.text().ends_with("1|2 / 1.5|x"));
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    /// Rows without quotes, and numbers and dates in their plain spelling, take short cuts.
+    #[test]
+    fn quotes_and_spaces_around_a_typed_cell_change_nothing(
+        cells in proptest::collection::vec("-?[019]{1,3}(\\.[05]{0,3})?|[02]0[02][04]-[01][02]-[023][019]", 1..4),
+        data_type in proptest::sample::select(&["TINYINT", "DOUBLE", "DECIMAL(4, 2)", "DATE"]),
+    ) {
+        let outcome = |spell: fn(&String) -> String| {
+            let file = format!("x,y\n{}", cells.iter().map(|cell| format!("{},a\n", spell(cell))).collect::<String>());
+            load(file, &format!("x {data_type}; y TEXT")).map(|loaded| (loaded.text(), loaded.inspection.content)).ok()
+        };
+        prop_assert_eq!(outcome(String::clone), outcome(|cell| format!("\" {cell}\"")));
+    }
 }
