@@ -28,6 +28,11 @@ use arguments::Arguments;
 use console::Console;
 use output::Format;
 
+/// It also takes the place of `malloc`, with which DuckDB builds its catalog each time it opens a file.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The exit code for a command line that does not parse.
 const MISUSED: u8 = 2;
 

@@ -53,6 +53,12 @@ impl Workspace {
         self.0.expect_writes(observer)
     }
 
+    /// Does what [`Workspace::expect_writes`] does, and meanwhile reads the project's files for a plan.
+    #[doc(hidden)]
+    pub fn expect_plan(&self, observer: &dyn Observer) -> Result<()> {
+        self.0.expect_plan(observer)
+    }
+
     /// Closes the connections, so that other programs can open an embedded warehouse while this one waits. The next
     /// call connects again. No other call may be under way.
     pub fn suspend(&self) -> Result<()> {

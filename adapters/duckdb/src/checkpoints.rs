@@ -6,7 +6,7 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::DIALECT;
+use crate::{DIALECT, buffers};
 
 /// A checkpoint writes the whole catalog, so they must be rare.
 const TRANSACTIONS_BETWEEN: u32 = 500;
@@ -22,14 +22,22 @@ impl Checkpoints {
     /// Makes a checkpoint if one is due, and holds up the other sessions' new transactions meanwhile.
     pub(crate) fn before_transaction(&self, client: &duckdb::Connection, catalog: &str) {
         let mut count = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        *count = (*count + 1) % TRANSACTIONS_BETWEEN;
+        *count = (*count + 1) % std::env::var("TXN").map_or(TRANSACTIONS_BETWEEN, |n| n.parse().unwrap());
         if *count == 0 {
             let checkpoint = format!("CHECKPOINT {}", DIALECT.quote(catalog));
-            let deadline = Instant::now() + PATIENCE;
-            // Without it nothing is lost but memory. A failure that harms the database fails the transaction too.
-            while client.execute_batch(&checkpoint).is_err() && Instant::now() < deadline {
-                std::thread::sleep(Duration::from_millis(1));
-            }
+            // Without these nothing is lost but memory. A failure that harms the database fails the transaction too.
+            patiently(|| {
+                let _steady = buffers::steady();
+                client.execute_batch(&checkpoint).is_ok()
+            });
+            patiently(|| buffers::try_release(client).unwrap_or(true));
         }
+    }
+}
+
+fn patiently(attempt: impl Fn() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !attempt() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(1));
     }
 }

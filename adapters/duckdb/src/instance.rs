@@ -204,7 +204,7 @@ fn attach(keeper: &Connection, catalog: &Catalog, access: Access) -> Result<()> 
     let deadline = Instant::now() + LOCK_PATIENCE;
     let statement = catalog.attach(access);
     loop {
-        let problem = match keeper.execute_batch(&statement.sql) {
+        let problem = match on_one_thread(keeper, || keeper.execute_batch(&statement.sql))? {
             Ok(()) => return Ok(()),
             Err(error) if lake::is_missing(&error) && !catalog.read_only => {
                 return catalog.attach_stand_in().run(keeper);
@@ -222,6 +222,16 @@ fn attach(keeper: &Connection, catalog: &Catalog, access: Access) -> Result<()> 
         }
         std::thread::sleep(Duration::from_millis(50));
     }
+}
+
+/// Attaching is one task. While another thread does it the caller spins, on a core that could be reading the project.
+fn on_one_thread<T>(keeper: &Connection, work: impl FnOnce() -> T) -> Result<T> {
+    let set = |threads: i64| keeper.execute_batch(&format!("SET GLOBAL threads = {threads}"));
+    let usual = keeper.query_row("SELECT current_setting('threads')", [], |row| row.get(0)).ok();
+    // The settings may be locked.
+    let usual = usual.filter(|_| set(1).is_ok());
+    let outcome = work();
+    usual.map_or(Ok(()), set).map(|()| outcome).map_err(rejected)
 }
 
 fn detach(keeper: &Connection, catalog: &Catalog) -> Result<()> {

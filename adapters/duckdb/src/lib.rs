@@ -1,5 +1,6 @@
 //! The DuckDB adapter: an embedded database, shared by every session of the process.
 
+mod buffers;
 mod catalog;
 mod checkpoints;
 mod error;
@@ -193,6 +194,7 @@ impl Adapter for Warehouse {
 
     fn connect(&self, access: Access) -> Result<Box<dyn Connection>> {
         let _loading = self.options.writes_to_lake().then(lake::outside_transaction);
+        let _steady = buffers::steady();
         let mut slot = self.lease.lock().unwrap_or_else(PoisonError::into_inner);
         let lease = match &mut *slot {
             Some(lease) => lease,

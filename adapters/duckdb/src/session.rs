@@ -10,7 +10,7 @@ use sqlweir_core::{Error, ErrorKind, ObjectName, Result, SchemaName};
 
 use crate::error::rejected;
 use crate::settings::Watch;
-use crate::{DIALECT, Warehouse, indexes, lake, load, rows};
+use crate::{DIALECT, Warehouse, buffers, indexes, lake, load, rows};
 
 pub(crate) struct Session {
     // Declared first so that it closes before the instance does.
@@ -97,6 +97,7 @@ impl Session {
         let options = &self.warehouse.options;
         let _loading =
             (self.transaction == Transaction::None && options.writes_to_lake()).then(lake::outside_transaction);
+        let _steady = buffers::steady();
         let outcome = request(&self.client).map_err(|error| options.conceal(error));
         self.noted(outcome)
     }
@@ -176,7 +177,10 @@ impl Connection for Session {
     }
 
     fn load(&mut self, table: &ObjectName, columns: &[Column], rows: &[Row]) -> Result<()> {
-        self.atomically(|session| load::load(session, table, columns, rows))
+        self.atomically(|session| {
+            let _steady = buffers::steady();
+            load::load(session, table, columns, rows)
+        })
     }
 
     fn begin(&mut self, _purpose: Purpose) -> Result<()> {

@@ -6,7 +6,7 @@ use duckdb::Connection;
 use sqlweir_core::Result;
 
 use crate::error::rejected;
-use crate::{DIALECT, rows};
+use crate::{DIALECT, buffers, rows};
 
 type Values = BTreeMap<String, Option<String>>;
 
@@ -53,6 +53,7 @@ impl Watch {
 
 /// A session that has set nothing sees the shared values.
 fn values(session: &Connection) -> Result<Values> {
+    let _steady = buffers::steady();
     let found = rows::as_given(session, "SELECT name, value FROM duckdb_settings()")?;
     let pair = |row: Vec<Option<String>>| {
         let [name, value] = row.try_into().ok()?;
@@ -63,6 +64,7 @@ fn values(session: &Connection) -> Result<Values> {
 
 /// A size is shown rounded, so the default is tried before the text.
 fn restore(session: &Connection, name: &str, old: Option<&str>) -> Result<()> {
+    let _steady = buffers::steady();
     let reset = session.execute_batch(&format!("RESET GLOBAL {}", DIALECT.quote(name))).map_err(rejected);
     let Some(old) = old else { return reset };
     if values(session)?.get(name).is_some_and(|value| value.as_deref() == Some(old)) {

@@ -120,7 +120,7 @@ impl Plan {
         let consent = if self.out.is_some() { Consent::Withheld } else { self.review.consent(context)? };
         self.warn_of_idle_options(context);
         if consent == Consent::Given {
-            workspace.expect_writes(context.console)?;
+            workspace.expect_plan(context.console)?;
         }
         let plan = self.make(options, context)?;
         let code = self.review.presentation.conclude(context, &plan, consent, &matches(&plan.environment))?;

@@ -14,7 +14,7 @@ pub(crate) struct Hasher(Vec<u8>);
 impl Hasher {
     /// `purpose` keeps hashes of different things apart.
     pub(crate) fn new(purpose: &str) -> Self {
-        Self(Vec::new()).text(purpose)
+        Self(Vec::with_capacity(128)).text(purpose)
     }
 
     #[must_use]

@@ -3,6 +3,7 @@
 //! Each part is held as the warehouse stores it: without quotes, and with the dialect's case rules applied. A name
 //! without a catalog is in the connection's default catalog, so state does not depend on what that is called.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -70,7 +71,10 @@ fn write_part(f: &mut fmt::Formatter<'_>, part: &str) -> fmt::Result {
     }
 }
 
-fn read_parts(text: &str) -> Vec<String> {
+fn read_parts(text: &str) -> Vec<Cow<'_, str>> {
+    if !text.contains('"') {
+        return text.split('.').map(Cow::Borrowed).collect();
+    }
     let mut parts = Vec::new();
     let mut part = String::new();
     let mut quoted = false;
@@ -79,11 +83,11 @@ fn read_parts(text: &str) -> Vec<String> {
         match character {
             '"' if quoted && characters.next_if_eq(&'"').is_some() => part.push('"'),
             '"' => quoted = !quoted,
-            '.' if !quoted => parts.push(std::mem::take(&mut part)),
+            '.' if !quoted => parts.push(std::mem::take(&mut part).into()),
             _ => part.push(character),
         }
     }
-    parts.push(part);
+    parts.push(part.into());
     parts
 }
 

@@ -172,12 +172,23 @@ impl Commands {
     }
 
     pub(crate) fn expect_writes(&self, observer: &dyn Observer) -> Result<()> {
-        let engine = &self.engine;
-        engine.allow_writes();
-        if engine.capabilities.transactional_ddl && !engine.store.has_pending()? {
-            return Ok(());
-        }
-        let failures = Janitor::new(engine, observer, false).recover()?;
+        self.engine.allow_writes();
+        if self.may_need_recovery()? { self.recover(observer) } else { Ok(()) }
+    }
+
+    pub(crate) fn expect_plan(&self, observer: &dyn Observer) -> Result<()> {
+        self.engine.allow_writes();
+        // The plan reports what is wrong with the files.
+        let (_, is_needed) = side_by_side(|| self.files(), || self.may_need_recovery());
+        if is_needed? { self.recover(observer) } else { Ok(()) }
+    }
+
+    fn may_need_recovery(&self) -> Result<bool> {
+        Ok(!self.engine.capabilities.transactional_ddl || self.engine.store.has_pending()?)
+    }
+
+    fn recover(&self, observer: &dyn Observer) -> Result<()> {
+        let failures = Janitor::new(&self.engine, observer, false).recover()?;
         failures.into_iter().for_each(|failure| observer.notify(&Event::Warning(failure)));
         Ok(())
     }
@@ -215,11 +226,8 @@ impl Commands {
 
     /// Reads the project's files while the state is being fetched. Broken files are the more useful thing to report.
     fn project_and_state(&self, environments: &[&str]) -> Result<(&Project, State)> {
-        let (project, state) = std::thread::scope(|scope| {
-            let state = scope.spawn(|| self.engine.store.load(environments));
-            (self.files(), state.join())
-        });
-        Ok((project?, state.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))
+        let (project, state) = side_by_side(|| self.files(), || self.engine.store.load(environments));
+        Ok((project?, state?))
     }
 
     pub(crate) fn environment_name(&self, given: Option<&str>) -> Result<String> {
@@ -274,6 +282,14 @@ impl Commands {
         }
         Ok((first, until))
     }
+}
+
+/// Does the second on a thread of its own, since it mostly waits for the warehouse.
+fn side_by_side<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
+    std::thread::scope(|scope| {
+        let second = scope.spawn(second);
+        (first(), second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }
 
 fn models_of(environment: &Environment, definitions: &Definitions) -> Result<Vec<Arc<Model>>> {

@@ -78,8 +78,12 @@ impl Commands {
 
     fn recorded_run(&self, name: &str, options: &RunOptions, observer: &Recorder<'_>) -> Result<Summary> {
         let engine = &self.engine;
-        self.expect_writes(observer)?;
-        let state = engine.store.load(&[PROD, name])?;
+        engine.allow_writes();
+        let state = engine.capabilities.transactional_ddl.then(|| engine.store.load(&[PROD, name])).transpose()?;
+        let state = match state.filter(|state| state.pending.is_empty()) {
+            Some(state) => state,
+            None => self.recover(observer).and_then(|()| engine.store.load(&[PROD, name]))?,
+        };
         let definitions = Mutex::new(Definitions::new());
         let intend = |now: &State| {
             if options.stop_if_changed && now.sequence(name) != state.sequence(name) {

@@ -21,7 +21,7 @@ pub(crate) fn read_from(files: &dyn Files, root: &Path, path: &Path) -> Result<F
     let shown = shown_path(root, path);
     let full = if path.starts_with(root) { path.to_owned() } else { root.join(path) };
     let limit = MAX_MEBIBYTES << 20;
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(8 << 10);
     let read = files.open(&full).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
     read.map_err(|error| unreadable(&shown, &error))?;
     if bytes.len() as u64 > limit {

@@ -65,11 +65,13 @@ impl<'a> Tokens<'a> {
     }
 
     /// Whether the token at `index` is one of these symbols or keywords.
+    #[inline]
     pub(super) fn at(&self, index: usize, texts: &[&str]) -> bool {
         self.get(index).is_some_and(|token| token.is_any(texts))
     }
 
     /// Whether the token before `index` is one of these symbols or keywords.
+    #[inline]
     pub(super) fn follows(&self, index: usize, texts: &[&str]) -> bool {
         self.at(index.wrapping_sub(1), texts)
     }

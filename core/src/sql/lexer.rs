@@ -44,10 +44,12 @@ impl Token<'_> {
     }
 
     /// Whether this is the given symbol, or the given keyword in any case.
+    #[inline]
     pub(crate) fn is(&self, text: &str) -> bool {
         matches!(self.kind, Kind::Word | Kind::Symbol) && self.text.eq_ignore_ascii_case(text)
     }
 
+    #[inline]
     pub(crate) fn is_any(&self, texts: &[&str]) -> bool {
         matches!(self.kind, Kind::Word | Kind::Symbol) && texts.iter().any(|text| self.text.eq_ignore_ascii_case(text))
     }
@@ -57,6 +59,7 @@ impl Token<'_> {
     }
 
     /// 1 for an opening bracket of any shape, -1 for a closing one, else 0.
+    #[inline]
     pub(crate) fn nesting(&self) -> isize {
         match (self.kind, self.text) {
             (Kind::Symbol, "(" | "[" | "{") => 1,
@@ -95,7 +98,9 @@ impl Token<'_> {
 
 /// The tokens of a text, without comments.
 pub(crate) fn tokenize<'a>(text: &'a str, dialect: &Dialect) -> Vec<Token<'a>> {
-    scan(text, dialect).filter(|token| token.kind != Kind::Comment).collect()
+    let mut tokens = Vec::with_capacity((text.len() / 3).min(1024));
+    tokens.extend(scan(text, dialect).filter(|token| token.kind != Kind::Comment));
+    tokens
 }
 
 /// The tokens of a text, with comments.
@@ -139,10 +144,11 @@ const LONG_SYMBOLS: [&str; 11] = ["->>", "::", ":=", "->", "=>", "<=", ">=", "<>
 
 /// The kind and length of the token that starts `rest`. The length is `None` if it never ends.
 fn next(rest: &str, first: char, dialect: &Dialect) -> (Kind, Option<usize>) {
-    // Long lists are made of these, and no other token starts with one.
+    // Most of any text is made of these.
     match first {
         ',' | '(' | ')' => return (Kind::Symbol, Some(1)),
         '0'..='9' => return (Kind::Number, Some(number(rest))),
+        'a'..='z' | 'A'..='Z' => return word(rest, dialect),
         _ => {}
     }
     let after_first = &rest[first.len_utf8()..];
@@ -178,6 +184,10 @@ fn starts_word(character: char) -> bool {
 }
 
 fn word_length(text: &str) -> usize {
+    let ascii = text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$')).count();
+    if text.as_bytes().get(ascii).is_none_or(u8::is_ascii) {
+        return ascii;
+    }
     text.find(|character: char| !(character.is_alphanumeric() || character == '_' || character == '$'))
         .unwrap_or(text.len())
 }
@@ -193,6 +203,9 @@ fn macro_part(text: &str) -> Option<usize> {
 
 fn word(rest: &str, dialect: &Dialect) -> (Kind, Option<usize>) {
     let plain = word_length(rest);
+    if !rest.starts_with(['J', 'j']) && !matches!(rest.as_bytes().get(plain), Some(b'@' | b'\'' | b'"')) {
+        return (Kind::Word, Some(plain));
+    }
     let mut length = plain;
     let mut macros = 0;
     while let Some(part) = macro_part(&rest[length..]) {

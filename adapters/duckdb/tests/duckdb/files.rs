@@ -190,3 +190,35 @@ fn many_transactions_bring_a_checkpoint_which_gives_way_to_an_open_one() {
     assert!(count_to(500));
     assert_eq!(cells(slow.as_mut(), "SELECT * FROM counted, held"), ["1000", "7"]);
 }
+
+#[test]
+fn many_transactions_free_the_blocks_that_were_read_and_leave_the_settings() {
+    let project = tempdir().unwrap();
+    for config in [json!({}), json!({ "memory_limit": "1GB", "threads": 3 })] {
+        let mut session =
+            connect(project.path(), json!({ "database": "shop.duckdb", "connector_config": config })).unwrap();
+        let settings = "SELECT current_setting('memory_limit'), current_setting('threads')";
+        let before = cells(&mut *session, settings);
+        let table =
+            "CREATE TABLE IF NOT EXISTS t AS SELECT HASH(i) a, HASH(-i) b FROM RANGE(5000000) r (i); CHECKPOINT";
+        session.execute(table).unwrap();
+        let sum = cells(&mut *session, "SELECT SUM(a), SUM(b) FROM t");
+        let holds = "SELECT memory_usage_bytes > 64e6 FROM duckdb_memory() WHERE tag = 'BASE_TABLE'";
+        assert_eq!(cells(&mut *session, holds), ["true"]);
+        for _ in 0..500 {
+            session.begin(Purpose::Write).and_then(|()| session.commit()).unwrap();
+        }
+        // Other tests of this process may have had a statement running all along.
+        let is_default = config == json!({});
+        for _ in 0..500 {
+            if !is_default || cells(&mut *session, holds) == ["false"] {
+                break;
+            }
+            (0..100).for_each(|_| session.begin(Purpose::Write).and_then(|()| session.commit()).unwrap());
+        }
+        assert_eq!(cells(&mut *session, holds), [(!is_default).to_string()]);
+        assert_eq!(cells(&mut *session, settings), before);
+        assert!(is_default || before[1] == "3");
+        assert_eq!(cells(&mut *session, "SELECT SUM(a), SUM(b) FROM t"), sum);
+    }
+}
