@@ -7,6 +7,8 @@ use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard};
 
 use duckdb::Connection;
 
+use crate::DIALECT;
+
 /// Fewer blocks are left alone.
 const MOST_BYTES: i64 = 64 << 20;
 /// Room for the statements that change the limit.
@@ -14,7 +16,7 @@ const SPARE_BYTES: i64 = 16 << 20;
 
 static USERS: RwLock<()> = RwLock::new(());
 
-/// A limit is shown rounded, so the default is the only one that can be put back exactly.
+/// A limit is shown rounded, so any but the default would shrink each time that it is put back.
 static DEFAULT_LIMIT: LazyLock<Option<String>> = LazyLock::new(|| limit(&Connection::open_in_memory().ok()?));
 
 /// Keeps the memory limit as it is for as long as it is held. Whatever uses a connection holds one.
@@ -28,12 +30,19 @@ pub(crate) fn try_release(client: &Connection) -> duckdb::Result<bool> {
     let usage = "SELECT SUM(memory_usage_bytes)::BIGINT, SUM(IF(tag = 'BASE_TABLE', memory_usage_bytes, 0))::BIGINT \
         FROM system.main.duckdb_memory()";
     let (all, blocks): (i64, i64) = client.query_row(usage, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
-    if blocks > MOST_BYTES && limit(client).is_some_and(|limit| DEFAULT_LIMIT.as_ref() == Some(&limit)) {
-        // Blocks of files go first, so nothing is spilled.
-        let lowered = client.execute_batch(&format!("SET GLOBAL memory_limit = '{}B'", all - blocks + SPARE_BYTES));
-        client.execute_batch("RESET GLOBAL memory_limit").and(lowered)?;
-    }
-    Ok(true)
+    let Some(usual) = limit(client).filter(|limit| blocks > MOST_BYTES && DEFAULT_LIMIT.as_ref() == Some(limit)) else {
+        return Ok(true);
+    };
+    // No interrupt reaches this session, so none can leave the limit low.
+    let own = client.try_clone()?;
+    // Blocks of files go first, so nothing is spilled.
+    let lowered = own.execute_batch(&format!("SET GLOBAL memory_limit = '{}B'", all - blocks + SPARE_BYTES));
+    reset_limit(&own, &usual).and(lowered).map(|()| true)
+}
+
+/// `RESET` alone changes only the limit that is shown, and not the one that is kept to.
+pub(crate) fn reset_limit(client: &Connection, shown: &str) -> duckdb::Result<()> {
+    client.execute_batch(&format!("SET GLOBAL memory_limit = {}; RESET GLOBAL memory_limit", DIALECT.string(shown)))
 }
 
 fn limit(client: &Connection) -> Option<String> {

@@ -189,7 +189,10 @@ impl Connection for Session {
             self.warehouse.checkpoints.before_transaction(&self.client, self.warehouse.options.default_catalog());
         }
         match self.warehouse.options.writes_to_lake() {
-            true => lake::begin(&self.client).map_err(|error| self.warehouse.options.conceal(error))?,
+            true => {
+                let _steady = buffers::steady();
+                lake::begin(&self.client).map_err(|error| self.warehouse.options.conceal(error))?;
+            }
             false => self.execute("BEGIN")?,
         }
         self.transaction = Transaction::Open;

@@ -21,6 +21,10 @@ pub(crate) struct Watch {
 impl Watch {
     /// Is told of each of the model's statements before it runs.
     pub(crate) fn note(&mut self, client: &Connection, statement: &str) -> Result<()> {
+        // Each batch's ledger entry is one, and listing the settings takes milliseconds.
+        if statement.starts_with("UPDATE ") && !statement.contains(';') {
+            return Ok(());
+        }
         let statement = statement.to_lowercase();
         let mut words = statement.split(|character: char| !character.is_alphanumeric() && character != '_');
         if !words.any(|word| matches!(word, "set" | "reset" | "pragma")) {
@@ -65,8 +69,11 @@ fn values(session: &Connection) -> Result<Values> {
 /// A size is shown rounded, so the default is tried before the text.
 fn restore(session: &Connection, name: &str, old: Option<&str>) -> Result<()> {
     let _steady = buffers::steady();
-    let reset = session.execute_batch(&format!("RESET GLOBAL {}", DIALECT.quote(name))).map_err(rejected);
-    let Some(old) = old else { return reset };
+    let reset = match old.filter(|_| matches!(name, "memory_limit" | "max_memory")) {
+        Some(old) => buffers::reset_limit(session, old),
+        None => session.execute_batch(&format!("RESET GLOBAL {}", DIALECT.quote(name))),
+    };
+    let Some(old) = old else { return reset.map_err(rejected) };
     if values(session)?.get(name).is_some_and(|value| value.as_deref() == Some(old)) {
         return Ok(());
     }

@@ -203,7 +203,8 @@ impl Commands {
 
     pub(crate) fn clear_cache(&self) -> Result<()> {
         let cleared = self.engine.python.clear_cache().and_then(|()| self.engine.translation.clear_cache());
-        let cleared = cleared.and_then(|()| self.engine.configs().try_for_each(|config| CachedSeeds::new(config).clear()));
+        let cleared =
+            cleared.and_then(|()| self.engine.configs().try_for_each(|config| CachedSeeds::new(config).clear()));
         cleared.map_err(|error| Error::new(crate::ErrorKind::Other, format!("cannot remove the cache: {error}")))
     }
 

@@ -25,7 +25,9 @@ impl Seeds for PlanSeeds<'_> {
     fn rows(&self, model: &Model, file: &Seed, sink: &mut dyn FnMut(&[Row]) -> Result<()>) -> Result<()> {
         let saved = self.saved.and_then(|saved| saved.seed(&model.name, sink));
         let dialect = self.engine.names().dialect;
-        saved.unwrap_or_else(|| CachedSeeds::new(self.engine.seed_config(model, file)?).read(file, &model.columns, dialect, sink))
+        saved.unwrap_or_else(|| {
+            CachedSeeds::new(self.engine.seed_config(model, file)?).read(file, &model.columns, dialect, sink)
+        })
     }
 }
 

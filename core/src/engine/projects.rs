@@ -1,6 +1,5 @@
 //! The projects whose files a command has. The first one's configuration opens the warehouse and the state.
 
-
 use super::Engine;
 use crate::adapter::sessions::Interrupt;
 use crate::base::secrets::Expanded;

@@ -74,9 +74,8 @@ impl Preparer<'_, '_> {
     /// Makes sure that a placement which is written has a record that agrees with the warehouse.
     fn provide(&mut self, node: &Node, inherited_window: Option<Timestamp>) -> Result<()> {
         let Some(id) = node.placement.writable().map(|table| table.id()) else { return Ok(()) };
-        let known = self.out.tables.get(&id).cloned();
-        if let Some(table) = known.as_ref().filter(|table| self.is_there(table)) {
-            let mut table = table.clone();
+        let mut known = self.out.tables.get(&id).cloned();
+        if let Some(mut table) = known.take_if(|table| self.is_there(table)) {
             if table.history == History::Accumulated && table.built.provisional {
                 table.start_over();
                 self.register(table.clone());

@@ -1,5 +1,6 @@
 //! The commit point of a command: everything that changes what an environment's readers see, as one list.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::catalog::Catalog;
@@ -51,9 +52,10 @@ pub(crate) struct SwitchInputs<'a> {
 impl<'a> SwitchInputs<'a> {
     /// The switch that stages will come to, as far as that can be told before their tables are built.
     pub(crate) fn predict(self, stages: &Stages) -> Result<Switch> {
-        let mut tables = self.tables.clone();
+        let mut tables = Cow::Borrowed(self.tables);
         for id in stages.before.tables() {
             tables
+                .to_mut()
                 .entry(id)
                 .and_modify(|table| table.built.status = table.built.status.max(crate::state::Status::Created));
         }
@@ -64,7 +66,7 @@ impl<'a> SwitchInputs<'a> {
     pub(crate) fn switch(self, edits: &[(Digest, Edit)], describe: Option<Describe<'_>>) -> Result<Switch> {
         let mut builder = Builder {
             inputs: self,
-            tables: self.tables.clone(),
+            tables: Cow::Borrowed(self.tables),
             touched: BTreeSet::new(),
             reshaped: Reshaped::new(),
             handled: HashSet::new(),
@@ -89,7 +91,7 @@ impl<'a> SwitchInputs<'a> {
 
 struct Builder<'a> {
     inputs: SwitchInputs<'a>,
-    tables: Tables,
+    tables: Cow<'a, Tables>,
     touched: BTreeSet<Digest>,
     reshaped: Reshaped,
     /// Views that the switch creates or drops for reasons of its own.
@@ -105,7 +107,7 @@ impl Builder<'_> {
     }
 
     fn change(&mut self, id: Digest, change: impl FnOnce(&mut Table)) {
-        if let Some(table) = self.tables.get_mut(&id) {
+        if let Some(table) = self.tables.to_mut().get_mut(&id) {
             change(table);
             self.touched.insert(id);
         }
@@ -170,7 +172,7 @@ impl Builder<'_> {
                     table.used_at = intent.limits.now;
                 });
             } else {
-                self.tables.remove(&table.id);
+                self.tables.to_mut().remove(&table.id);
                 self.switch.update.dropped_tables.push(table.id);
             }
             self.drop_object(&table.name, table.kind);

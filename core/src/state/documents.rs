@@ -134,13 +134,14 @@ impl Documents<'_> {
         let dialect = self.adapter.dialect();
         if matches!(collection, Collection::Runs | Collection::Batches) {
             let columns = super::runs::columns(collection, dialect);
-            return Operation::CreateTable { name: self.table(collection), columns, storage: Storage::default() };
+            let storage = Storage { updated_by_row: collection == Collection::Runs, ..Storage::default() };
+            return Operation::CreateTable { name: self.table(collection), columns, storage };
         }
         let text = &dialect.types.text;
         let integer = &dialect.types.integer;
         let types = [text, &format!("{integer} NOT NULL"), integer, integer, text];
         let columns = COLUMNS.iter().zip(types).map(|(name, kind)| Column::new(dialect.fold_unquoted(name), kind));
-        let updated_by_row = matches!(collection, Collection::Tables | Collection::Commits);
+        let updated_by_row = collection != Collection::History;
         let storage = Storage { updated_by_row, exact_text: true, ..Storage::default() };
         Operation::CreateTable { name: self.table(collection), columns: columns.collect(), storage }
     }

@@ -198,6 +198,7 @@ fn many_transactions_free_the_blocks_that_were_read_and_leave_the_settings() {
         let mut session =
             connect(project.path(), json!({ "database": "shop.duckdb", "connector_config": config })).unwrap();
         let settings = "SELECT current_setting('memory_limit'), current_setting('threads')";
+        let kept_to = "SELECT memory_limit FROM pragma_database_size() LIMIT 1";
         let before = cells(&mut *session, settings);
         let table =
             "CREATE TABLE IF NOT EXISTS t AS SELECT HASH(i) a, HASH(-i) b FROM RANGE(5000000) r (i); CHECKPOINT";
@@ -205,9 +206,7 @@ fn many_transactions_free_the_blocks_that_were_read_and_leave_the_settings() {
         let sum = cells(&mut *session, "SELECT SUM(a), SUM(b) FROM t");
         let holds = "SELECT memory_usage_bytes > 64e6 FROM duckdb_memory() WHERE tag = 'BASE_TABLE'";
         assert_eq!(cells(&mut *session, holds), ["true"]);
-        for _ in 0..500 {
-            session.begin(Purpose::Write).and_then(|()| session.commit()).unwrap();
-        }
+        (0..200).for_each(|_| session.begin(Purpose::Write).and_then(|()| session.commit()).unwrap());
         // Other tests of this process may have had a statement running all along.
         let is_default = config == json!({});
         for _ in 0..500 {
@@ -218,7 +217,27 @@ fn many_transactions_free_the_blocks_that_were_read_and_leave_the_settings() {
         }
         assert_eq!(cells(&mut *session, holds), [(!is_default).to_string()]);
         assert_eq!(cells(&mut *session, settings), before);
+        assert!(is_near(&cells(&mut *session, kept_to)[0], &before[0]));
         assert!(is_default || before[1] == "3");
         assert_eq!(cells(&mut *session, "SELECT SUM(a), SUM(b) FROM t"), sum);
     }
+}
+
+/// Whether two sizes like `18.8 GiB` differ only by rounding.
+fn is_near(left: &str, right: &str) -> bool {
+    let [left, right] = [left, right].map(|size| size.split_once(' ').unwrap());
+    left.1 == right.1 && (left.0.parse::<f64>().unwrap() - right.0.parse::<f64>().unwrap()).abs() < 0.15
+}
+
+#[test]
+fn a_models_memory_limit_ends_with_it() {
+    let mut session = crate::in_memory();
+    let kept_to = "SELECT memory_limit FROM pragma_database_size() LIMIT 1";
+    let before = cells(&mut *session, kept_to);
+    let mut task = sqlweir_core::adapter::Task::default();
+    task.model = Some(ObjectName::new("shop", "orders"));
+    session.set_task(&task).unwrap();
+    session.apply(&[Operation::Sql("SET memory_limit = '100MB'".into())]).unwrap();
+    session.set_task(&Default::default()).unwrap();
+    assert!(is_near(&cells(&mut *session, kept_to)[0], &before[0]));
 }

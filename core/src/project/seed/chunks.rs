@@ -7,13 +7,13 @@ use super::scan::RowSink;
 use crate::adapter::Row;
 use crate::{Error, Result};
 
-pub(super) const CHUNK_ROWS: usize = 10_000;
+pub(super) const CHUNK_ROWS: usize = 30_000;
 const CHUNK_BYTES: usize = 4 << 20;
 
 /// Hands the rows that `produce` gives to `sink`, which gets the last of them only once `produce` has succeeded. A chunk
 /// that has been loaded goes back to be filled again, so that a cell seldom needs memory of its own.
 pub(super) fn relay(produce: impl FnOnce(RowSink) -> Result<()> + Send, sink: Sink) -> Result<()> {
-    let (full, arriving) = mpsc::sync_channel::<Vec<Row>>(4);
+    let (full, arriving) = mpsc::sync_channel::<Vec<Row>>(2);
     let (used, returning) = mpsc::channel();
     let fill = move || {
         let send = |mut chunk: Vec<Row>, rows: usize| {

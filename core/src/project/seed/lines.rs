@@ -105,6 +105,11 @@ fn is_legacy(file: &mut Reader) -> io::Result<bool> {
     Ok(invalid)
 }
 
+/// `str::find`, with the processor's vector instructions.
+fn find(text: &str, wanted: char) -> Option<usize> {
+    if wanted.is_ascii() { memchr::memchr(wanted as u8, text.as_bytes()) } else { text.find(wanted) }
+}
+
 /// What follows the block.
 enum State {
     Reading,
@@ -134,7 +139,7 @@ impl Lines<'_> {
         self.number += 1;
         while line.len() <= MAX_ROW_MEBIBYTES << 20 {
             let rest = &self.block[self.position..];
-            if let Some(end) = rest.find(self.terminator) {
+            if let Some(end) = find(rest, self.terminator) {
                 line.push_str(&rest[..end]);
                 self.position += end + self.terminator.len_utf8();
                 break;
@@ -169,7 +174,7 @@ impl Lines<'_> {
         if is_last {
             self.state = State::Ended;
         }
-        if let Some(zero) = self.block.find('\0') {
+        if let Some(zero) = find(&self.block, '\0') {
             self.block.truncate(zero);
             self.state = State::Zero;
         } else if matches!(result, DecoderResult::Malformed(..)) {
@@ -177,7 +182,7 @@ impl Lines<'_> {
         }
         self.position = usize::from(self.after_return && self.block.starts_with('\n'));
         self.after_return = self.block.ends_with('\r');
-        if self.block.contains('\r') {
+        if find(&self.block, '\r').is_some() {
             self.block = self.block.replace("\r\n", "\n").replace('\r', "\n");
         }
         Ok(())
