@@ -29,7 +29,13 @@ const CHECK: &str = "_check_size";
 
 /// A call to check the size of its values after each tag that gives them names. It needs [`enforce`].
 pub(crate) fn checks(template: &str) -> Vec<Insertion> {
-    let mut insertions = Vec::new();
+    checks_around(template, Vec::new())
+}
+
+/// The same with other insertions, which come after a check within a tag and before one that follows it.
+pub(super) fn checks_around(template: &str, others: Vec<Insertion>) -> Vec<Insertion> {
+    let mut within = Vec::new();
+    let mut following = Vec::new();
     let mut is_raw = false;
     for tag in tags(template) {
         let Some(inside) = template[tag.clone()].strip_prefix("{%").and_then(|rest| rest.strip_suffix("%}")) else {
@@ -43,7 +49,7 @@ pub(crate) fn checks(template: &str) -> Vec<Insertion> {
             // Measuring the whole list at each addition would take the square of its length.
             "set" if adds_items(rest) => {
                 let offset = tag.start + "{%".len() + inside.trim_end_matches(|last| last != ']').len();
-                insertions.push(Insertion { offset, text: format!(" | {CHECK} "), tag });
+                within.push(Insertion { offset, removed: 0, text: format!(" | {CHECK} "), tag });
                 continue;
             }
             "set" => rest.split_once('=').map_or("", |(names, _)| names),
@@ -55,9 +61,9 @@ pub(crate) fn checks(template: &str) -> Vec<Insertion> {
         // The tag's own end, with any mark that strips the space after it, comes to end the call.
         let offset = tag.start + "{%".len() + inside.strip_suffix(['-', '+']).unwrap_or(inside).len();
         let text = format!(" %}}{{% do {CHECK}('{}') ", Vec::from_iter(paths).join(" "));
-        insertions.push(Insertion { offset, text, tag });
+        following.push(Insertion { offset, removed: 0, text, tag });
     }
-    insertions
+    within.into_iter().chain(others).chain(following).collect()
 }
 
 /// Whether an assignment is like `list = list + [item]`.
@@ -112,11 +118,7 @@ struct Meter {
 
 impl Meter {
     fn check(&mut self, value: &Jinja) -> Result<(), minijinja::Error> {
-        let mut items = 0;
-        if value.as_object().is_some() {
-            count(value, 0, &mut items)?;
-        }
-        self.total_items += items;
+        self.total_items += measure(value)?;
         if self.total_items > MAX_TOTAL_ITEMS { Err(ErrorKind::OutOfFuel.into()) } else { Ok(()) }
     }
 
@@ -134,11 +136,25 @@ impl Meter {
     }
 }
 
-fn count(value: &Jinja, depth: usize, items: &mut usize) -> Result<(), minijinja::Error> {
-    *items += 1 + value.as_str().map_or(0, |text| text.len() / BYTES_PER_ITEM);
-    if *items > MAX_ITEMS {
+/// How many items a value has, unless it is too large or too deep.
+pub(super) fn measure(value: &Jinja) -> Result<usize, minijinja::Error> {
+    let mut items = 0;
+    if value.as_object().is_some() {
+        count(value, 0, &mut items)?;
+    }
+    Ok(items)
+}
+
+pub(super) fn check_length(items: usize) -> Result<(), minijinja::Error> {
+    if items > MAX_ITEMS {
         return Err(passed(format!("a list or dictionary holds more than {MAX_ITEMS} items")));
     }
+    Ok(())
+}
+
+fn count(value: &Jinja, depth: usize, items: &mut usize) -> Result<(), minijinja::Error> {
+    *items += 1 + value.as_str().map_or(0, |text| text.len() / BYTES_PER_ITEM);
+    check_length(*items)?;
     let Some(object) = value.as_object() else { return Ok(()) };
     if depth > MAX_DEPTH {
         return Err(too_deep());

@@ -7,6 +7,8 @@ use crate::base::source::Fragment;
 /// Text to put into one of a template's tags.
 pub(crate) struct Insertion {
     pub(super) offset: usize,
+    /// How many of the template's bytes it takes the place of.
+    pub(super) removed: usize,
     pub(super) text: String,
     pub(super) tag: Range<usize>,
 }
@@ -32,10 +34,10 @@ impl<'f> Source<'f> {
         insertions.sort_by_key(|insertion| insertion.offset);
         let mut copied = 0;
         for insertion in insertions {
-            self.copy(template, copied..insertion.offset);
+            self.copy(template, copied..insertion.offset.max(copied));
             self.parts.push(Part { start: self.text.len(), template, origin: insertion.tag, is_inserted: true });
             self.text.push_str(&insertion.text);
-            copied = insertion.offset;
+            copied = copied.max(insertion.offset + insertion.removed);
         }
         self.copy(template, copied..template.text.len());
     }

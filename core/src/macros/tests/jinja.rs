@@ -41,7 +41,35 @@ fn lists_can_grow() {
     let body = "{% set all = ['a'] -%} {% for n in [1, 2] %}{% do all.append('b' ~ n) %}{% endfor %}
         {% set _ = all.extend(var('letters')) %}{{ all | join(', ') }} {{ all[-1] }} {{ all | length }}";
     assert_eq!(rendered(body), "a, b1, b2, a, b b 5");
-    assert_eq!(rendered("{% set all = [1] %}{% do all.append([all]) %}{{ all }}"), "[1, [[1]]]");
+    let error = Fixture::new().error(&block("{% set all = [1] %}{% do all.append([{'a': all}]) %}"));
+    assert!(error.message().contains("cannot hold itself"), "{error}");
+}
+
+/// Each template comes with what Jinja2 3.1 gives for it, or with nothing where that is an error.
+#[test]
+fn templates_give_what_jinja2_gives() {
+    let cases: Vec<(String, Option<String>)> = serde_json::from_str(include_str!("jinja2.json")).unwrap();
+    for (template, expected) in cases {
+        let found = Fixture::new().expand(&block(&format!("$q${template}$q$"))).map(|expansion| expansion.sql);
+        assert_eq!(
+            found.as_ref().ok().and_then(|sql| sql.split("$q$").nth(1)),
+            expected.as_deref(),
+            "{template}: {found:?}"
+        );
+    }
+}
+
+#[test]
+fn macros_can_be_imported() {
+    assert_eq!(rendered("{% import 'macros/all.sql' as all with context -%} {{ all.cents('a') }}"), "a * 100");
+    assert_eq!(rendered("{% from 'all.sql' import cents, times as by %}{{ by(cents('a'), 2) }}"), "a * 100 * 2");
+    assert_eq!(
+        rendered("{% macro m() %}{% import 'all.sql' as x %}{{ x.times(1, 2) }}{% endmacro %}{{ m() }}"),
+        "1 * 2"
+    );
+    let file = "{% import 'b.sql' as b %}{% from 'b.sql' import get as other %}
+        {% macro a() %}{{ b.get() }}{{ other() }}{% endmacro %}{% macro get() %}7{% endmacro %}";
+    assert_eq!(Fixture::new().with_jinja(file).expand(&block("{{ a() }}")).unwrap().sql.trim(), "77");
 }
 
 #[test]
@@ -74,7 +102,7 @@ fn runaway_templates_are_refused() {
     let fixture = Fixture::new().with_jinja(MACROS);
     for (body, message) in [
         ("{{ forever() }}", "recursion"),
-        ("{% set l = [1] %}{% for a in range(99) %}{% do l.extend(l) %}{% endfor %}", "too many steps"),
+        ("{% set l = [1] %}{% for a in range(99) %}{% do l.extend(l) %}{% endfor %}", "more than 1000000 items"),
         (
             "{% set n = namespace(x=1) %}{% for a in range(999) %}{% for b in range(999) %}{% set n.x = [n.x] %}{% endfor %}{% endfor %}",
             "Jinja",
@@ -82,6 +110,13 @@ fn runaway_templates_are_refused() {
         (&format!("{{{{ 1{} + x() }}}}", " + 1".repeat(4990)), "unknown function"),
         ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "too many steps"),
         ("{{ 'x' * 9000000 }}", "more than 8 MiB"),
+        ("{{ 'x'.ljust(10 ** 12) }}", "too many steps"),
+        ("{{ '%999999999999d' % 1 }}", "wider than"),
+        (
+            "{% set n = namespace(x=[]) %}{% set top = n.x %}{% for a in range(99) %}{% set inner = [] %}\
+             {% do n.x.append(inner) %}{% set n.x = inner %}{% endfor %}",
+            "nested more than 64 deep",
+        ),
         (&format!("{{{{ 1{} }}}}", " + 1".repeat(50_000)), "operators"),
         (&format!("{{{{ {}1{} }}}}", "(".repeat(400), ")".repeat(400)), "Jinja"),
         (&"{% if 1 %}".repeat(5000), "Jinja"),

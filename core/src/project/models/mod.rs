@@ -133,7 +133,8 @@ impl<'a, 'f> Reader<'a, 'f> {
             scope.check(macros).unwrap_or_default()
         });
         for (name, block) in found {
-            if let Some(earlier) = self.shared.macros.jinja.get(&name) {
+            let earlier = self.shared.macros.jinja.get(&name);
+            if let Some(earlier) = earlier.filter(|earlier| !macros::jinja::are_same_import(earlier, &block)) {
                 let error = Error::project(format!("the macro `{name}` is already defined at {}", earlier.start()));
                 self.errors.push(error.with_hint("rename or remove one of them").at(block.start()));
             } else {
