@@ -39,6 +39,7 @@ mod python;
 mod safety;
 mod saved_plans;
 mod scheduling;
+mod settings;
 mod shown_text;
 mod simulation;
 mod statements;

@@ -45,7 +45,7 @@ fn the_documents_keep_their_fields() {
     hold(project, "undo", &["undo", "--auto-apply"], 0);
     hold(project, "history", &["history", "--limit", "2"], 0);
     project.edit("board", "kind VIEW", "kind VEIW");
-    hold(project, "error", &["plan", "--diff-rendered"], 1);
+    hold(project, "error", &["plan", "--ignore-cron"], 1);
 }
 
 #[test]

@@ -115,7 +115,7 @@ fn events_have_warnings_and_no_secrets() {
     project.variables.push(("API_TOKEN", "hunter2-hunter2".into()));
     project.configure("variables:\n  token: \"{{ env_var('API_TOKEN') }}\"");
     project.model("bad", "kind FULL", "SELECT CAST(@token || n AS INT) AS n FROM src.clock");
-    let outcome = project.plan_fails(&["--diff-rendered", "--output", "json-lines"]);
+    let outcome = project.plan_fails(&["--ignore-cron", "--output", "json-lines"]);
     let events = events(&outcome);
     assert_eq!(json!([events[0]["event"], events[0]["kind"]]), json!(["warning", "usage"]));
     let failed = events.iter().find(|event| event["event"] == "model_failed").unwrap();

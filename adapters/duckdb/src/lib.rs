@@ -4,6 +4,7 @@ mod buffers;
 mod catalog;
 mod checkpoints;
 mod error;
+mod filesystems;
 mod indexes;
 mod instance;
 mod lake;

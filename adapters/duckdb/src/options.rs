@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 use sqlweir_core::adapter::Settings;
-use sqlweir_core::{Error, ErrorKind, Result};
+use sqlweir_core::{Error, Result};
 
 use crate::DIALECT;
 use crate::catalog::{Catalog, Place};
@@ -50,9 +50,10 @@ impl Statement {
 impl Options {
     pub(crate) fn read(settings: &Settings) -> Result<Self> {
         settings.allow_only(KEYS)?;
-        if settings.get::<Value>("filesystems")?.is_some_and(|value| value != Value::Array(Vec::new())) {
-            return Err(Error::new(ErrorKind::Unsupported, "`filesystems` is not supported")
-                .with_hint("they are Python objects; use one of DuckDB's `extensions`, with `secrets`"));
+        let mut secrets = secrets(settings.get("secrets")?)?;
+        for (index, filesystem) in settings.get::<Vec<Value>>("filesystems")?.iter().flatten().enumerate() {
+            let name = format!("sqlweir_filesystem_{index}");
+            secrets.extend(crate::filesystems::secret(filesystem)?.map(|keys| secret(&name, &keys)).transpose()?);
         }
         let project_dir = settings.project_dir();
         let project_dir = project_dir.canonicalize().unwrap_or_else(|_| project_dir.into());
@@ -67,7 +68,7 @@ impl Options {
             motherduck,
             extensions: extensions.iter().map(extension).collect::<Result<_>>()?,
             settings: config,
-            secrets: secrets(settings.get("secrets")?)?,
+            secrets,
             project_dir,
         })
     }

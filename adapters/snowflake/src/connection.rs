@@ -208,7 +208,10 @@ impl SnowflakeConnection {
     fn apply_one(&mut self, operation: &Operation) -> Result<()> {
         match operation {
             Operation::DropSchema(schema) => self.ensure_empty(schema)?,
-            Operation::WidenColumn { table, column } => return widen::widen(self, table, column),
+            Operation::WidenColumn { table, column } => {
+                return widen::widen(self, table, column)
+                    .or_else(|error| crate::iceberg::try_again(self, operation, error));
+            }
             _ => {}
         }
         let before = self.place.clone();
@@ -219,6 +222,7 @@ impl SnowflakeConnection {
                 let source = self.adapter().object_sql(source);
                 self.execute(&format!("CREATE TRANSIENT TABLE {name} CLONE {source}"))
             }
+            (Err(error), _) => crate::iceberg::try_again(self, operation, error),
             (outcome, _) => outcome,
         }
     }

@@ -3,6 +3,7 @@
 mod cells;
 mod config;
 mod connection;
+mod iceberg;
 mod login;
 mod reply;
 mod session;

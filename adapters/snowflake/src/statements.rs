@@ -4,14 +4,19 @@ use sqlweir_core::adapter::{Adapter, Column, ObjectKind, Operation, Row, Storage
 use sqlweir_core::{Error, ErrorKind, ObjectName, Result};
 use sqlweir_remote::{text_cells, unquote};
 
-use crate::{parameter_sql, stored_name};
+use crate::{iceberg, parameter_sql, stored_name};
 
 /// The most rows that every account allows in one `VALUES`.
 const MOST_VALUES: usize = 16_384;
 /// With this a transient table costs nothing once it is dropped.
 const NO_HISTORY: &str = "DATA_RETENTION_TIME_IN_DAYS = 0";
 /// Properties that no view has. A project's defaults give them to its views too.
-const TABLES_ONLY: [&str; 4] = [
+const TABLES_ONLY: [&str; 9] = [
+    "base_location",
+    "catalog",
+    "catalog_sync",
+    "external_volume",
+    "storage_serialization_policy",
     "data_retention_time_in_days",
     "max_data_extension_time_in_days",
     "default_ddl_collation",
@@ -31,7 +36,9 @@ pub(crate) fn statements(account: &dyn Adapter, operation: &Operation) -> Result
         }
         Operation::CreateTable { name, columns, storage } => {
             let (kind, options) = shape(ObjectKind::Table, storage)?;
-            format!("CREATE {kind} {} ({}){options}", sql(name), standard::column_definitions(dialect, columns))
+            let stored = if iceberg::is_asked_for(storage) { iceberg::column } else { Column::clone };
+            let columns = standard::column_definitions(dialect, &Vec::from_iter(columns.iter().map(stored)));
+            format!("CREATE {kind} {} ({columns}){options}", sql(name))
         }
         Operation::CreateTableAs { name, query, storage } => {
             let (kind, options) = shape(ObjectKind::Table, storage)?;
@@ -96,6 +103,12 @@ fn shape(kind: ObjectKind, storage: &Storage) -> Result<(String, String)> {
     if kind != ObjectKind::View && !storage.clustered_by.is_empty() {
         options = format!(" CLUSTER BY ({})", storage.clustered_by.join(", "));
     }
+    let is_iceberg = kind == ObjectKind::Table && iceberg::is_asked_for(storage);
+    if is_iceberg {
+        keywords = format!("ICEBERG {keywords}");
+        // An account's default may be another catalog, in whose tables sqlweir cannot work.
+        options.push_str(" CATALOG = 'SNOWFLAKE'");
+    }
     for (name, value) in &storage.properties {
         let word = unquote(value).trim_matches('"').to_ascii_uppercase();
         match (name.as_str(), word.as_str(), kind == ObjectKind::Table) {
@@ -103,12 +116,14 @@ fn shape(kind: ObjectKind, storage: &Storage) -> Result<(String, String)> {
                 keywords = format!("{word} {keywords}");
             }
             ("creatable_type", "TRANSIENT" | "SECURE", _) | ("storage_format", ..) => {}
-            ("creatable_type" | "table_format", ..) => {
+            ("table_format", "ICEBERG", _) => {}
+            ("catalog", "SNOWFLAKE", true) if is_iceberg => {}
+            ("creatable_type" | "table_format", ..) | ("catalog", _, true) => {
                 return Err(Error::new(
                     ErrorKind::Unsupported,
                     format!("{name} {value} is not supported on Snowflake"),
                 )
-                .with_hint("sqlweir makes ordinary and TRANSIENT tables, and ordinary and SECURE views"));
+                .with_hint("sqlweir makes ordinary and TRANSIENT tables, Iceberg tables in Snowflake's own catalog, and ordinary and SECURE views"));
             }
             (name, _, false) if TABLES_ONLY.contains(&name) => {}
             (name, ..) => options.push_str(&format!(" {} = {value}", parameter_sql(name)?)),

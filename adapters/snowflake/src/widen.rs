@@ -57,26 +57,45 @@ fn has_policies(connection: &mut dyn Connection, table: &ObjectName) -> Result<b
     Ok(!connection.query(&query)?.rows.is_empty())
 }
 
+/// What `SHOW TABLES` says of a table, by heading.
+pub(crate) struct Listing(Vec<(String, Option<String>)>);
+
+impl Listing {
+    pub(crate) fn of(connection: &mut dyn Connection, table: &ObjectName) -> Result<Self> {
+        let adapter = connection.adapter();
+        let pattern = adapter.dialect().string(&table.name().replace('\\', "_"));
+        let listed = connection
+            .query(&format!("SHOW TABLES LIKE {pattern} IN SCHEMA {}", adapter.schema_sql(table.schema())))?;
+        let mut rows = listed.rows.into_iter().map(|row| Self(listed.columns.iter().cloned().zip(row).collect()));
+        rows.find(|row| row.cell("name") == Some(table.name()))
+            .ok_or_else(|| Error::new(ErrorKind::Warehouse, format!("Snowflake does not list the table {table}")))
+    }
+
+    fn cell(&self, heading: &str) -> Option<&str> {
+        self.0.iter().find(|(name, _)| name == heading)?.1.as_deref().filter(|text| !text.is_empty())
+    }
+
+    pub(crate) fn is_on(&self, heading: &str) -> bool {
+        matches!(self.cell(heading), Some("ON" | "Y"))
+    }
+}
+
 /// The keywords before the table's name and the options after it, as it has them now.
 fn shape(connection: &mut dyn Connection, table: &ObjectName) -> Result<(&'static str, String)> {
-    let adapter = connection.adapter();
-    let pattern = adapter.dialect().string(&table.name().replace('\\', "_"));
-    let listed =
-        connection.query(&format!("SHOW TABLES LIKE {pattern} IN SCHEMA {}", adapter.schema_sql(table.schema())))?;
-    let position = |heading: &str| listed.columns.iter().position(|column| column == heading);
-    let is_it = |row: &&Vec<Option<String>>| {
-        position("name").and_then(|index| row.get(index)?.as_deref()) == Some(table.name())
-    };
-    let row = listed.rows.iter().find(is_it);
-    let row =
-        row.ok_or_else(|| Error::new(ErrorKind::Warehouse, format!("Snowflake does not list the table {table}")))?;
-    let cell = |heading: &str| row.get(position(heading)?)?.as_deref().filter(|text| !text.is_empty());
-    let is_on = |heading: &str| cell(heading).filter(|text| ["ON", "Y"].contains(text));
+    let listing = Listing::of(connection, table)?;
+    if listing.is_on("is_iceberg") {
+        return Err(Error::new(
+            ErrorKind::Warehouse,
+            format!("{table} is an Iceberg table, which a copy would not be"),
+        ));
+    }
+    let cell = |heading: &str| listing.cell(heading);
+    let is_on = |heading: &str| listing.is_on(heading).then_some(());
     let options = [
         cell("cluster_by").map(|keys| format!(" CLUSTER BY {}", keys.trim_start_matches("LINEAR"))),
-        is_on("enable_schema_evolution").map(|_| " ENABLE_SCHEMA_EVOLUTION = TRUE".into()),
+        is_on("enable_schema_evolution").map(|()| " ENABLE_SCHEMA_EVOLUTION = TRUE".into()),
         cell("retention_time").map(|days| format!(" DATA_RETENTION_TIME_IN_DAYS = {days}")),
-        is_on("change_tracking").map(|_| " CHANGE_TRACKING = TRUE".into()),
+        is_on("change_tracking").map(|()| " CHANGE_TRACKING = TRUE".into()),
         cell("comment").map(|text| format!(" COMMENT = {}", connection.adapter().dialect().string(text))),
     ];
     let keywords = if cell("kind") == Some("TRANSIENT") { "TRANSIENT TABLE" } else { "TABLE" };

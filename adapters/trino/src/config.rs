@@ -18,7 +18,7 @@ use crate::headers::Headers;
 const KEYS: &[&str] = &[
     "host", "port", "http_scheme", "user", "catalog", "method", "password", "impersonation_user", "jwt_token",
     "client_certificate", "client_private_key", "cert", "verify", "roles", "session_properties", "http_headers",
-    "timezone", "source", "retries", "schema_location_mapping",
+    "timezone", "source", "retries", "schema_location_mapping", "catalog_type_overrides",
 ];
 /// SQLMesh reads these only for a Kerberos login.
 #[rustfmt::skip]
@@ -39,6 +39,8 @@ pub(crate) struct Config {
     pub(crate) headers: Headers,
     pub(crate) catalog: String,
     pub(crate) attempts: u32,
+    /// What some catalogs are taken for, in place of their connectors' names.
+    pub(crate) catalog_types: std::collections::BTreeMap<String, String>,
     pub(crate) schema_locations: Vec<(Regex, String)>,
 }
 
@@ -89,6 +91,7 @@ impl Config {
             headers.set_property(&name, &value)?;
         }
         Ok(Self {
+            catalog_types: settings.get("catalog_type_overrides")?.unwrap_or_default(),
             http: client(settings, &endpoint, method == "certificate")?,
             endpoint,
             credentials,

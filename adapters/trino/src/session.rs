@@ -82,7 +82,8 @@ impl Session {
     /// Other connectors do not commit a statement atomically, or do not record which statement a commit was.
     fn require_iceberg(&mut self, table: &ObjectName) -> Result<()> {
         let catalog = self.catalog_of(table.schema()).to_owned();
-        match self.connector(&catalog)? {
+        let declared = self.cluster.config.catalog_types.get(&catalog).map(|kind| kind.to_lowercase());
+        match declared.or(self.connector(&catalog)?) {
             Some(connector) if !connector.contains("iceberg") => Err(Error::new(
                 ErrorKind::Unsupported,
                 format!(

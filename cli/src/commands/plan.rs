@@ -55,7 +55,8 @@ pub(crate) struct Plan {
     /// Run only the unit tests of the models that the plan changes or computes
     #[arg(long, conflicts_with = "skip_tests")]
     test_changed_only: bool,
-    #[arg(long, hide = true)]
+    /// Show diffs of the SQL with its macros and variables expanded
+    #[arg(long)]
     diff_rendered: bool,
     #[command(flatten)]
     verbosity: Verbosity,
@@ -133,15 +134,8 @@ impl Plan {
     }
 
     fn warn_of_idle_options(&self, context: &Context<'_>) {
-        let idle = [
-            (
-                self.diff_rendered,
-                "`--diff-rendered` has no effect: diffs show the files' text, with the variables that changed",
-            ),
-            (self.ignore_cron && !self.run, "`--ignore-cron` has no effect without `--run`"),
-        ];
-        for (_, message) in idle.into_iter().filter(|(applies, _)| *applies) {
-            context.console.warn(&Error::new(ErrorKind::Usage, message));
+        if self.ignore_cron && !self.run {
+            context.console.warn(&Error::new(ErrorKind::Usage, "`--ignore-cron` has no effect without `--run`"));
         }
     }
 
@@ -202,6 +196,7 @@ impl Plan {
         options.min_intervals = self.min_intervals;
         options.run = self.run;
         options.ignore_cron = self.ignore_cron;
+        options.diff_rendered = self.diff_rendered;
         options.manual_categories = self.no_auto_categorization;
         options.skip_linter = self.skip_linter;
         options.explain = self.review.explain;

@@ -42,10 +42,11 @@ impl Expanded {
     /// Those whose values are in `used` and are not written in the project's own file.
     pub(crate) fn find(environment: &BTreeMap<String, String>, used: &str, written: &str) -> Vec<Self> {
         let lower = used.to_ascii_lowercase();
-        let is_expanded = |value: &String| {
-            value.len() >= SHORTEST && !written.contains(value) && pieces(value).any(|piece| lower.contains(&piece))
+        let is_expanded = |(name, value): &(&String, &String)| {
+            let is_used = || pieces_of(name, value).iter().any(|piece| lower.contains(piece));
+            value.len() >= SHORTEST && !written.contains(*value) && is_used()
         };
-        let expanded = environment.iter().filter(|(_, value)| is_expanded(value));
+        let expanded = environment.iter().filter(is_expanded);
         let found = |(name, value): (&String, &String)| {
             let leads = used.lines().filter_map(|line| Some(line.split_once(value)?.0.to_owned()));
             Self { name: name.to_ascii_uppercase(), value: value.clone(), leads: leads.collect() }
@@ -62,13 +63,62 @@ impl Expanded {
     }
 
     fn is_secret(&self) -> bool {
-        let is_all = |allowed: fn(char) -> bool| self.value.chars().all(allowed);
-        let is_time = is_all(|c| c.is_ascii_digit() || "-:. TZ+".contains(c)) && self.value.matches('-').count() == 2;
-        let is_plain = self.value.len() < LONG && is_all(|c| c.is_ascii_alphabetic() || "_ /.".contains(c));
-        TELLING_NAMES.iter().any(|word| self.name.contains(word))
-            || (self.value.len() >= DISTINCT && !is_time && !is_plain)
+        match secret_leaves(&self.name, &self.value) {
+            Some(leaves) => is_telling(&self.name) || !leaves.is_empty(),
+            None => looks_secret(&self.name, &self.value),
+        }
+    }
+
+    fn pieces(&self) -> Vec<String> {
+        pieces_of(&self.name, &self.value)
     }
 }
+
+fn is_telling(name: &str) -> bool {
+    TELLING_NAMES.iter().any(|word| name.to_ascii_uppercase().contains(word))
+}
+
+fn looks_secret(name: &str, value: &str) -> bool {
+    let is_all = |allowed: fn(char) -> bool| value.chars().all(allowed);
+    let is_time = is_all(|c| c.is_ascii_digit() || "-:. TZ+".contains(c)) && value.matches('-').count() == 2;
+    let is_plain = value.len() < LONG && is_all(|c| c.is_ascii_alphabetic() || "_ /.".contains(c));
+    is_telling(name) || (value.len() >= DISTINCT && !is_time && !is_plain)
+}
+
+/// If a variable holds a JSON object or list, the values in it that would be secrets as variables named by their keys.
+fn secret_leaves(name: &str, value: &str) -> Option<Vec<String>> {
+    use serde_json::Value;
+    let json: Value = serde_json::from_str(value).ok().filter(|json: &Value| json.is_object() || json.is_array())?;
+    let mut leaves = Vec::new();
+    let mut left = vec![(String::new(), &json)];
+    while let Some((keys, json)) = left.pop() {
+        let text = match json {
+            Value::Array(items) => {
+                left.extend(items.iter().map(|item| (keys.clone(), item)));
+                continue;
+            }
+            Value::Object(entries) => {
+                left.extend(entries.iter().map(|(key, item)| (format!("{keys}.{key}"), item)));
+                continue;
+            }
+            Value::String(text) => text.clone(),
+            Value::Number(number) => number.to_string(),
+            Value::Bool(_) | Value::Null => continue,
+        };
+        let is_secret = looks_secret(&keys, &text) || (is_telling(name) && text.len() >= DISTINCT);
+        leaves.extend((is_secret && text.len() >= SHORTEST).then_some(text));
+    }
+    Some(leaves)
+}
+
+/// As [`pieces`], except that the keys and ordinary values of JSON are no secrets when they stand alone.
+fn pieces_of(name: &str, value: &str) -> Vec<String> {
+    let Some(leaves) = secret_leaves(name, value) else { return pieces(value).collect() };
+    pieces(value).take(WHOLE_PIECES).chain(leaves.iter().flat_map(|leaf| pieces(leaf))).collect()
+}
+
+/// How many of [`pieces`] are the whole value.
+const WHOLE_PIECES: usize = 2;
 
 /// A value in lower case, and the parts of it that stay together however it is quoted.
 fn pieces(value: &str) -> impl Iterator<Item = String> {
@@ -91,7 +141,7 @@ impl Secrets {
         let secret = expanded.iter().filter(|found| found.is_secret() && !is_public(&found.value));
         let mut secrets = Self::default();
         for found in secret {
-            secrets.values.extend(pieces(&found.value));
+            secrets.values.extend(found.pieces());
             let leads = found.leads.iter().filter(|lead| lead.len() >= DISTINCT);
             secrets.leads.extend(leads.map(|lead| format!("-{lead}")));
         }
@@ -119,10 +169,13 @@ impl Secrets {
     pub(crate) fn in_statement(expanded: &[Expanded], statement: &str) -> Self {
         let statement = statement.to_ascii_lowercase();
         let mut values = Vec::new();
-        for found in expanded.iter().filter(|found| pieces(&found.value).any(|piece| statement.contains(&piece))) {
+        for found in expanded.iter().filter(|found| found.pieces().iter().any(|piece| statement.contains(piece))) {
             let words = found.value.split(|character: char| !character.is_alphanumeric() && character != '_');
             values.extend(
-                pieces(&found.value).chain(words.filter(|word| word.len() >= SHORTEST).map(str::to_ascii_lowercase)),
+                found
+                    .pieces()
+                    .into_iter()
+                    .chain(words.filter(|word| word.len() >= SHORTEST).map(str::to_ascii_lowercase)),
             );
         }
         Self { values, ..Self::default() }
@@ -157,11 +210,10 @@ impl Secrets {
 
     /// Notes an environment variable that code has read, if it looks like a credential.
     pub(crate) fn learn(&self, name: &str, value: &str) {
-        let is_telling = TELLING_NAMES.iter().any(|word| name.to_ascii_uppercase().contains(word));
         let has_login = value.split_once("://").is_some_and(|(_, address)| address.contains('@'));
-        if value.len() >= SHORTEST && (is_telling || has_login) && !["PWD", "OLDPWD"].contains(&name) {
+        if value.len() >= SHORTEST && (is_telling(name) || has_login) && !["PWD", "OLDPWD"].contains(&name) {
             let mut learnt = lock(&self.learnt);
-            let new: Vec<_> = pieces(value).filter(|piece| !learnt.contains(piece)).collect();
+            let new: Vec<_> = pieces_of(name, value).into_iter().filter(|piece| !learnt.contains(piece)).collect();
             learnt.extend(new);
         }
     }
@@ -242,6 +294,16 @@ mod tests {
     fn ordinary_values_stay() {
         let secrets = secrets(&[("SCHEMA", "analytics"), ("START", "2024-01-01"), ("N", "1000"), ("A_KEY", "open")]);
         assert_eq!(secrets.mask("analytics 2024-01-01 1000 opened open"), "analytics 2024-01-01 1000 opened ***");
+    }
+
+    #[test]
+    fn of_json_only_the_secret_values_are_masked() {
+        let json = r#"{"database": "analytics", "login": {"password": "open", "host": "db-17.internal"}}"#;
+        let secrets =
+            secrets(&[("TARGET", json), ("REGIONS", r#"["northeast", "south"]"#), ("KEYS", r#"["plainword"]"#)]);
+        let text = r#"database analytics password ["northeast", "south"]"#;
+        assert_eq!(secrets.mask(text), text);
+        assert_eq!(secrets.mask(&format!("open db-17.internal plainword {json}")), "*** *** *** ***");
     }
 
     #[test]

@@ -228,7 +228,7 @@ impl Commands {
             Some(id) => match state.tables.get(&id) {
                 Some(table) => table.name.clone(),
                 None if layout.dev_only => self.engine.target().naming.view(&model.name, PROD)?,
-                None => self.engine.target().naming.physical(&model.name, id),
+                None => self.engine.target().naming.table(&model.name, &id),
             },
         };
         Ok(self.engine.names().sql(&name))

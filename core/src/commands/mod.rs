@@ -248,7 +248,7 @@ impl Commands {
     /// The one model that a name on the command line means.
     fn find<'m>(&self, name: &str, models: &'m [Arc<Model>]) -> Result<&'m Arc<Model>> {
         let names = self.engine.names();
-        let parsed = names.parse(name);
+        let parsed = names.parse_among(name, |_| true);
         let is_meant = |model: &&Arc<Model>| {
             Some(&model.name) == parsed.as_ref()
                 || (model.macros.dialect.is_some() && model.names(names).parse(name).as_ref() == Some(&model.name))

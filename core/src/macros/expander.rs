@@ -154,7 +154,7 @@ impl<'a> Expander<'a> {
         if lexer::scan(&sql, self.dialect).all(|token| token.kind == Kind::Comment || token.is(";")) {
             sql.clear();
         }
-        Ok(Expansion { sql, varies: self.varies })
+        Ok(Expansion { sql: self.context.qualify(sql), varies: self.varies })
     }
 
     /// The value of an argument or of a function's body.

@@ -124,6 +124,15 @@ impl<'a> Context<'a> {
         TimeRange::new(odd_time(402, 7), odd_time(831, 13))
     }
 
+    fn qualify(&self, sql: String) -> String {
+        crate::sql::qualify(sql, self.names, &self.macros.bare_models)
+    }
+
+    /// Reads the name of a table, or of a model that has no schema.
+    fn table(&self, text: &str) -> Option<ObjectName> {
+        self.names.parse_among(text, |name| self.macros.bare_models.contains(name.name()))
+    }
+
     fn link(&self) -> Option<Link<'a>> {
         self.deployment?.link()
     }
@@ -145,7 +154,7 @@ pub(crate) struct Expansion {
 /// Expands a query, a statement or a property's value.
 pub(crate) fn expand(fragment: &Fragment, context: &Context) -> Result<Expansion> {
     if !may_have_macros(&fragment.text) {
-        return Ok(Expansion { sql: fragment.text.clone(), varies: false });
+        return Ok(Expansion { sql: context.qualify(fragment.text.clone()), varies: false });
     }
     expander::Expander::new(context, &Default::default())?.expand(fragment)
 }

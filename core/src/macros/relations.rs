@@ -17,7 +17,7 @@ impl Expander<'_> {
     }
 
     fn columns(&mut self, table: &str) -> Option<Vec<Column>> {
-        let columns = self.context.names.parse(table).and_then(|name| (self.context.columns)(&name));
+        let columns = self.context.table(table).and_then(|name| (self.context.columns)(&name));
         self.varies |= columns.is_none();
         columns
     }
@@ -25,7 +25,7 @@ impl Expander<'_> {
     /// Goes on without a table's columns only while loading, and only if they can become known.
     fn allow_unknown_columns(&self, table: &str, call: &Call) -> Result<()> {
         if self.context.stage == RuntimeStage::Loading
-            && (self.context.names.parse(table).is_some() || table == self.dialect.quote("this_model"))
+            && (self.context.table(table).is_some() || table == self.dialect.quote("this_model"))
         {
             return Ok(());
         }
@@ -50,7 +50,7 @@ pub(super) fn star(expander: &mut Expander, call: &Call, scope: Bindings) -> Res
         call.bind(["relation", "alias", "exclude", "prefix", "suffix", "quote_identifiers", "except_"])?;
     let dialect = expander.dialect;
     let table = expander.table(call.require(relation, "relation")?, scope)?;
-    let qualifier = match (alias, expander.context.names.parse(&table)) {
+    let qualifier = match (alias, expander.context.table(&table)) {
         (Some(alias), _) => expander.table(alias, scope)?,
         (None, Some(name)) => dialect.quote(name.name()),
         (None, None) => table.clone(),

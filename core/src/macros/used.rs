@@ -29,6 +29,7 @@ pub(crate) fn used_with<'f>(
 ) -> Macros {
     let dialect = dialect.source(available.dialect.as_deref());
     let mut found = Macros { dialect: available.dialect.clone(), ..Macros::default() };
+    found.bare_models.clone_from(&available.bare_models);
     let mut search = Search::default();
     code.inspect(|code| search.python(code));
     for fragment in fragments.into_iter().filter(|fragment| super::may_have_macros(&fragment.text)) {

@@ -63,6 +63,9 @@ pub(crate) struct Model {
     pub(crate) grants: Grants,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) stamp: Option<String>,
+    /// No fingerprint has it, as 0.1.0 ignored it. So it is stored with a snapshot, and not with its definition.
+    #[serde(skip)]
+    pub(crate) physical_version: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) about: About,
     /// The source text of each of its terms that was translated, by slot.
@@ -275,6 +278,9 @@ pub(crate) struct Macros {
     /// The blueprint variables that were given as Python values, which Python gets back as such.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) blueprint_values: BTreeMap<String, serde_json::Value>,
+    /// The models whose names have no schema. No fingerprint has them: they show in what the SQL reads.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) bare_models: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -380,6 +386,7 @@ impl Model {
             session_properties: Vec::new(),
             grants: Default::default(),
             stamp: None,
+            physical_version: None,
             about: Default::default(),
             written: BTreeMap::new(),
         }

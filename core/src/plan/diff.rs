@@ -5,7 +5,11 @@ use std::time::{Duration, Instant};
 
 use similar::algorithms::{Capture, Replace, myers};
 
-use crate::model::{Kind, Model, Seed};
+use crate::base::source::Fragment;
+use crate::macros::{self, Context, RuntimeStage};
+use crate::model::{Kind, Macros, Model, Seed, Statements};
+use crate::snapshot::Target;
+use crate::{Result, Secrets, TimeRange, Timestamp};
 
 /// How many lines are shown of the rows that a seed gains and loses.
 const MOST_ROWS: usize = 40;
@@ -17,6 +21,44 @@ pub(super) fn between(old: &Model, new: &Model) -> Option<String> {
     let definition = unified(&listing(old, with_settings), &listing(new, with_settings), 2);
     let parts: Vec<_> = definition.into_iter().chain(seed_rows(old, new)).collect();
     (!parts.is_empty()).then(|| parts.join("\n ...\n"))
+}
+
+/// The same with the macros of both expanded, for the latest interval. Where that fails it is of the text as written.
+pub(super) fn rendered(old: &Model, new: &Model, target: Target<'_>, now: Timestamp) -> Option<String> {
+    let config = target.naming.config;
+    let secrets = Secrets::new(&config.expanded, &config.variables, |_| false);
+    let is_secret = |name: &String| {
+        config.variables.get(name).map(ToString::to_string).is_some_and(|value| secrets.mask(&value) != value)
+    };
+    let end = new.schedule.unit.floor(now);
+    let range = TimeRange::new(new.schedule.unit.floor(end.plus(-1)), end);
+    let expanded = |model: &Model| -> Result<Model> {
+        // Within SQL, nothing could tell that some text is an earlier value of a secret.
+        let mut masked = model.macros.clone();
+        masked.variables.iter_mut().filter(|(name, _)| is_secret(name)).for_each(|(_, value)| *value = "***".into());
+        let this_model = Some(&model.name);
+        let context = Context { range, execution_time: now, this_model, ..Context::loading(target.language, &masked) };
+        let expand = |stage, sql: &Fragment| -> Result<Fragment> {
+            Ok(Fragment::new(sql.path.clone(), macros::expand_for(stage, sql, &context)?.sql))
+        };
+        let all = |stage, list: &[Fragment]| list.iter().map(|sql| expand(stage, sql)).collect::<Result<Vec<_>>>();
+        let mut variables = model.macros.variables.clone();
+        // Python may read any of them.
+        variables.retain(|name, _| is_secret(name) || model.python.is_some());
+        Ok(Model {
+            query: model.query.as_ref().map(|query| expand(RuntimeStage::Evaluating, query)).transpose()?,
+            statements: Statements {
+                pre: all(RuntimeStage::Evaluating, &model.statements.pre)?,
+                post: all(RuntimeStage::Evaluating, &model.statements.post)?,
+                on_virtual_update: all(RuntimeStage::Promoting, &model.statements.on_virtual_update)?,
+            },
+            macros: Macros { variables, ..Macros::default() },
+            ..model.clone()
+        })
+    };
+    // A change that shows only at another time or stage must still show.
+    let both = expanded(old).ok().zip(expanded(new).ok());
+    both.and_then(|(old, new)| between(&old, &new)).or_else(|| between(old, new))
 }
 
 /// What has become of a seed's rows, and the rows themselves where both definitions have them.

@@ -100,7 +100,15 @@ pub(crate) fn draft(
     note_replacements(&mut intent, &versions);
     let (layout, mut warnings) = settle(&mut intent, definitions, state, request, target)?;
     intent.definitions.extend(commented(state.environments.get(request.environment), &layout, definitions));
-    let changes = report::changes(&versions, &layout, &intent, request.base, definitions);
+    let mut changes = report::changes(&versions, &layout, &intent, request.base, definitions);
+    if request.options.diff_rendered {
+        for change in changes.iter_mut().filter(|change| change.diff.is_some()) {
+            let models = versions.shown().model(&change.model).zip(layout.node(&change.model));
+            if let Some((old, node)) = models {
+                change.diff = super::diff::rendered(old, &node.model, target, now);
+            }
+        }
+    }
     warnings.extend(report::given_up(&layout, &changes, state.prod(), definitions, config));
     warnings.extend(report::moved_starts(&layout, &changes, definitions));
     let is_manual = request.options.manual_categories || !config.plan.auto_categorize;

@@ -61,6 +61,8 @@ pub struct PlanOptions {
     pub skip_linter: bool,
     /// Fill in [`Plan::steps`](super::Plan::steps).
     pub explain: bool,
+    /// Show each change as a diff of its SQL with the macros expanded.
+    pub diff_rendered: bool,
     /// For an undo.
     pub(crate) restoration: Option<Arc<Restoration>>,
 }

@@ -102,8 +102,13 @@ impl<'a> Versions<'a> {
     /// Adds a model whose parents have been added.
     pub(super) fn add(&mut self, model: &Model, fingerprint: Fingerprint) -> Result<()> {
         let id = Hasher::new("snapshot").digest(fingerprint.definition);
-        let data = self.data(model, fingerprint);
-        self.spellings.extend((data != fingerprint.data).then(|| (model.name.clone(), fingerprint.data)));
+        let new_pin = self.new_pin(model);
+        let data = match new_pin {
+            Some(pin) => Hasher::new("pinned").digest(fingerprint.data).text(pin).finish(),
+            None => self.data(model, fingerprint),
+        };
+        let is_respelt = data != fingerprint.data && new_pin.is_none();
+        self.spellings.extend(is_respelt.then(|| (model.name.clone(), fingerprint.data)));
         let basis = Hasher::new("basis").digest(data).flag("dev_only", self.dev_only);
         let basis = basis
             .each("parent", self.parents(model), |basis, parent| basis.digest(parent.basis).digest(parent.version))
@@ -122,21 +127,32 @@ impl<'a> Versions<'a> {
         if let Some(base) = &mut self.base {
             base.add(model, &snapshot, chosen)?;
         }
-        let is_forward = self.is_forward_only(model, &snapshot, chosen);
+        let is_forward = new_pin.is_none() && self.is_forward_only(model, &snapshot, chosen);
         self.forward.extend(is_forward.then(|| model.name.clone()));
         if model.kind.is_stored() {
-            (snapshot.version, snapshot.revision) = self.table_for(&snapshot, is_forward);
+            (snapshot.version, snapshot.revision) = self.table_for(&snapshot, is_forward, new_pin.is_some());
+            let baselines = [Some(&self.prod), self.base.as_ref()].into_iter().flatten();
+            let mut earlier = baselines.filter_map(|baseline| baseline.snapshot(&model.name));
+            let same_table = earlier.find(|old| old.version == snapshot.version);
+            snapshot.pin = same_table.map_or(&model.physical_version, |old| &old.pin).clone();
         }
         snapshot.start = self.start(model, &snapshot)?;
         if let Some(then) = self.options.restoration.as_ref().and_then(|entry| entry.snapshots.get(&model.name)) {
             snapshot.version = then.version;
             snapshot.revision = then.revision;
             snapshot.start = then.start;
+            snapshot.pin.clone_from(&then.pin);
         }
         self.taken.insert(snapshot.version);
         self.positions.insert(model.name.clone(), self.snapshots.len());
         self.snapshots.push(snapshot);
         Ok(())
+    }
+
+    /// The model's `physical_version`, if prod's table was built under another. It then needs a new table.
+    fn new_pin<'m>(&self, model: &'m Model) -> Option<&'m str> {
+        let old = self.prod.snapshot(&model.name)?.pin.as_deref()?;
+        model.physical_version.as_deref().filter(|new| *new != old)
     }
 
     /// The category that the user gave this edit, now or when it was planned in another environment.
@@ -184,7 +200,7 @@ impl<'a> Versions<'a> {
     }
 
     /// The version and revision. The first rule that applies wins.
-    fn table_for(&self, new: &Snapshot, is_forward: bool) -> (Digest, Digest) {
+    fn table_for(&self, new: &Snapshot, is_forward: bool, leaves_prods: bool) -> (Digest, Digest) {
         let in_base = self
             .base
             .as_ref()
@@ -194,13 +210,16 @@ impl<'a> Versions<'a> {
         let in_prod = self.prod.snapshot(&new.name).map(|old| (old.version, old.revision));
         let in_base = in_base.filter(|same| Some((same.version, same.revision)) != in_prod);
         let in_base = in_base.filter(|same| self.is_free(same.version, &new.name));
-        if let Some(same) = self.prod.equivalent(new).or(in_base) {
+        if let Some(same) = self.prod.equivalent(new).filter(|_| !leaves_prods).or(in_base) {
             return (same.version, same.revision);
         }
         if let Some(old) = self.prod.snapshot(&new.name).filter(|_| is_forward) {
             return (old.version, revision_after(old, new));
         }
-        let has_its_data = |table: &&Table| table.preview.is_none() && table.has_basis(new.basis);
+        let has_its_data = |table: &&Table| {
+            let is_left = leaves_prods && in_prod.is_some_and(|(version, _)| version == table.id);
+            table.preview.is_none() && table.has_basis(new.basis) && !is_left
+        };
         if let Some(table) =
             self.tables_of(&new.name).filter(has_its_data).find(|table| !self.taken.contains(&table.id))
         {

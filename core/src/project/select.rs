@@ -87,7 +87,8 @@ impl Selectable<'_> {
     }
 
     fn named(&self, term: &str) -> Marks {
-        let exact = self.names.parse(term).filter(|name| self.models.iter().any(|model| model.name == *name));
+        let exact =
+            self.names.parse_among(term, |_| true).filter(|name| self.models.iter().any(|model| model.name == *name));
         if let Some(name) = exact {
             return self.models.iter().map(|model| model.name == name).collect();
         }

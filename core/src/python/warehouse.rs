@@ -235,7 +235,7 @@ impl Calls<'_> {
     }
 
     fn table(&self, name: &str) -> Result<ObjectName> {
-        self.names.parse(name).ok_or_else(|| {
+        self.names.parse(name).or_else(|| self.names.parse_bare(name)).ok_or_else(|| {
             Error::project(format!("`{name}` is not the name of a table")).with_hint("write it as `schema.table`")
         })
     }

@@ -59,6 +59,9 @@ pub(crate) struct Snapshot {
     /// In dev: it had prod's data when it was planned.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) inherited: bool,
+    /// The `physical_version` that its model had when it was given its version.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) pin: Option<String>,
 }
 
 impl Snapshot {
@@ -78,6 +81,7 @@ impl Snapshot {
             partial: false,
             assumed: false,
             inherited: false,
+            pin: None,
         }
     }
 }

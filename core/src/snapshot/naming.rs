@@ -1,12 +1,13 @@
 //! The names of physical tables and of an environment's views.
 
+use md5::{Digest as _, Md5};
 use regex::Regex;
 
 use super::{PROD, Snapshot};
 use crate::adapter::Capabilities;
 use crate::base::digest::{Digest, Hasher};
 use crate::macros::Language;
-use crate::project::config::{Config, SuffixTarget};
+use crate::project::config::{Config, SuffixTarget, TableNaming};
 use crate::sql::Names;
 use crate::{Error, ObjectName, Result, SchemaName};
 
@@ -27,7 +28,33 @@ pub(crate) struct Naming<'a> {
 }
 
 impl Naming<'_> {
-    /// The table or view that holds one version of a model.
+    /// A new table or view for one version of a model. One that has a record keeps the name that it has there.
+    pub(crate) fn table(&self, model: &ObjectName, version: &dyn std::fmt::Display) -> ObjectName {
+        self.by_convention(model, &format!("__{version}"), "")
+    }
+
+    /// The same for a `physical_version`, unless that leaves no room for the model's name.
+    pub(crate) fn pinned(&self, model: &ObjectName, pin: &str) -> Option<ObjectName> {
+        (pin.len() < self.max_length / 2).then(|| self.table(model, &pin))
+    }
+
+    fn by_convention(&self, model: &ObjectName, version: &str, ending: &str) -> ObjectName {
+        let suffix = format!("{version}{ending}");
+        let name = match self.config.table_naming {
+            TableNaming::TableOnly => self.suffixed(model.name(), &suffix),
+            TableNaming::SchemaAndTable => {
+                self.suffixed(&format!("{}__{}", model.schema().name(), model.name()), &suffix)
+            }
+            TableNaming::HashMd5 => {
+                let hash = Md5::digest(format!("{model}{suffix}"));
+                let hex: String = hash.iter().map(|byte| format!("{byte:02x}")).collect();
+                self.suffixed("", &format!("sqlweir_md5__{hex}{ending}"))
+            }
+        };
+        self.physical_schema(model.schema()).object(&name)
+    }
+
+    /// A name in a model's physical schema that no setting changes.
     pub(crate) fn physical(&self, model: &ObjectName, version: Digest) -> ObjectName {
         self.physical_schema(model.schema()).object(&self.suffixed(model.name(), &format!("__{version}")))
     }
@@ -38,7 +65,7 @@ impl Naming<'_> {
     }
 
     pub(crate) fn preview(&self, model: &ObjectName, table: Digest) -> ObjectName {
-        self.physical_schema(model.schema()).object(&self.suffixed(model.name(), &format!("__{table}__dev")))
+        self.by_convention(model, &format!("__{table}"), "__dev")
     }
 
     /// A table that exists only while a batch is being written to another.

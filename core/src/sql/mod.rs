@@ -1,6 +1,7 @@
 //! SQL as text and tokens. Nothing here knows about models or warehouses.
 
 pub(crate) mod analysis;
+mod bare;
 mod casts;
 pub(crate) mod columns;
 mod cursor;
@@ -20,6 +21,7 @@ mod splice;
 mod tests;
 pub(crate) mod types;
 
+pub(crate) use bare::qualify;
 pub(crate) use names::{Names, PLACEHOLDER_SCHEMA};
 pub(crate) use outputs::{cast_columns, column_names, listed_columns};
 pub(crate) use plain::{is_plain, requote};

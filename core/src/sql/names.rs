@@ -43,6 +43,23 @@ impl Names<'_> {
         self.object(&parts)
     }
 
+    /// The schema of a model whose name has none.
+    pub(crate) fn default_schema(&self) -> String {
+        self.dialect.fold_unquoted("default")
+    }
+
+    /// Reads a name of one part as that of a model.
+    pub(crate) fn parse_bare(&self, text: &str) -> Option<ObjectName> {
+        let [token] = lexer::tokenize(text, self.dialect)[..] else { return None };
+        let name = token.identifier(self.dialect).filter(|name| token.is_identifier() && !name.contains('.'))?;
+        self.object(&[self.default_schema(), name])
+    }
+
+    /// Reads a name that has a schema, or else one that is known without it.
+    pub(crate) fn parse_among(&self, text: &str, is_known: impl Fn(&ObjectName) -> bool) -> Option<ObjectName> {
+        self.parse(text).or_else(|| self.parse_bare(text).filter(is_known))
+    }
+
     /// The name with these two or three parts, whose case rules are already applied.
     pub(crate) fn object(&self, parts: &[String]) -> Option<ObjectName> {
         match parts {

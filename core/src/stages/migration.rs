@@ -114,11 +114,13 @@ impl Migration {
     }
 
     /// Refuses what the model and the user do not allow, and returns a warning for what the model wants one for.
-    pub(crate) fn check(&self, model: &Model, permits: &Permits) -> Result<Vec<Error>> {
+    pub(crate) fn check(&self, model: &Model, permits: &Permits, widening_is_destructive: bool) -> Result<Vec<Error>> {
         let mut refusals = Vec::new();
         let mut warnings = Vec::new();
         for change in &self.changes {
-            let (permitted, sort) = match change.is_destructive() {
+            let is_destructive =
+                change.is_destructive() || (widening_is_destructive && matches!(change, ColumnChange::Widen { .. }));
+            let (permitted, sort) = match is_destructive {
                 true => (&permits.destructive, "destructive"),
                 false => (&permits.additive, "additive"),
             };
@@ -132,7 +134,7 @@ impl Migration {
                 warnings.push(Error::refused(message).with_hint(hint));
             }
             let problem = Error::refused(format!("the forward-only change to {} {change}", model.name));
-            match setting(model, change) {
+            match if is_destructive { model.policy.on_destructive_change } else { setting(model, change) } {
                 _ if permitted.contains(&model.name) => {}
                 OnChange::Allow | OnChange::Ignore => {}
                 OnChange::Warn => warnings.push(problem),

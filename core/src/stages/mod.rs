@@ -31,7 +31,7 @@ pub use missing::Backfill;
 pub(crate) use missing::{Calendar, Limits};
 pub(crate) use task::{Phase, Task, When};
 
-use crate::base::digest::Digest;
+use crate::base::digest::{Digest, Hasher};
 use crate::snapshot::{Layout, Node, Target};
 use crate::sql::Names;
 use crate::state::{Claim, State, Table, Tables};
@@ -170,6 +170,11 @@ impl Stages {
         claim.written.extend(self.registered.iter().chain(self.copies.values()));
         claim.written.extend(self.phases().into_iter().flat_map(Phase::tables));
         claim.written.extend(switch.update.tables.iter().map(|table| table.id));
+        // Two versions can want a pinned name, and only the first to be recorded may have it.
+        let pinned =
+            self.layout.nodes.iter().filter(|node| node.snapshot.pin.is_some()).filter_map(|node| self.table(node));
+        let new_names = pinned.filter(|table| self.registered.contains(&table.id)).map(|table| table.name.to_string());
+        claim.written.extend(new_names.map(|name| Hasher::new("name").text(&name).finish()));
         claim.extend(claim_for(&self.edits));
         claim.altered.extend(&switch.update.dropped_tables);
         claim

@@ -130,7 +130,12 @@ impl Preparer<'_, '_> {
             (Some(known), _) => known.name.clone(),
             (None, Placement::Preview(..)) => naming.preview(node.name(), id),
             (None, _) if self.layout.is_plain() => naming.replacement(&node.snapshot),
-            (None, _) => naming.physical(node.name(), id),
+            (None, _) => {
+                let pinned = node.snapshot.pin.as_ref().and_then(|pin| naming.pinned(node.name(), pin));
+                // Two versions never share a table, whatever they are pinned to.
+                let is_free = |name: &ObjectName| self.out.tables.values().all(|table| table.name != *name);
+                pinned.filter(is_free).unwrap_or_else(|| naming.table(node.name(), &id))
+            }
         };
         Table {
             id,
@@ -179,7 +184,8 @@ impl Preparer<'_, '_> {
         let dialect = self.target.naming.names.dialect;
         let Some(migration) = migration::pending(node, &self.out.tables, self.intent, dialect) else { return Ok(()) };
         if self.intent.changed.contains(node.name()) {
-            self.out.warnings.extend(migration.check(&node.model, &self.intent.permits)?);
+            let widening_is_destructive = self.target.naming.config.connection.widening_is_destructive;
+            self.out.warnings.extend(migration.check(&node.model, &self.intent.permits, widening_is_destructive)?);
         }
         if self.layout.is_prod() {
             self.out.edits.push((node.snapshot.version, Edit::Migrate { revision: node.snapshot.revision, migration }));

@@ -20,7 +20,8 @@ fn mistakes_are_found_without_opening() {
         (json!({ "extensions": [{ "nme": "json" }] }), "an extension must"),
         (json!({ "secrets": [{ "key_id": "x" }] }), "`type`"),
         (json!({ "token": "t" }), "`token` is for MotherDuck"),
-        (json!({ "filesystems": [{ "fs": "abfs" }] }), "not supported"),
+        (json!({ "filesystems": [{ "fs": "sftp" }] }), "`sftp` is not supported"),
+        (json!({ "filesystems": [{ "fs": "s3", "requester_pays": true }] }), "`requester_pays` of the filesystem"),
     ] {
         let error = open(project.path(), keys).err().unwrap().to_string();
         assert!(error.contains(expected), "{error}");

@@ -73,10 +73,39 @@ fn storage_that_cannot_be_honoured_is_reported_at_plan_time() {
     let mut partitioned = storage(&[]);
     partitioned.partitioned_by = vec!["A".into()];
     assert!(adapter.check_storage(&partitioned).unwrap()[0].contains("`partitioned_by` is ignored"));
-    for property in [("table_format", "iceberg"), ("creatable_type", "TEMPORARY")] {
+    for property in [("table_format", "delta"), ("catalog", "glue"), ("creatable_type", "TEMPORARY")] {
         assert_eq!(adapter.check_storage(&storage(&[property])).unwrap_err().kind(), ErrorKind::Unsupported);
     }
     assert!(adapter.check_storage(&storage(&[("a = 1; b", "2")])).is_err());
+}
+
+#[test]
+fn an_iceberg_table_is_created_with_icebergs_types() {
+    let storage = storage(&[("external_volume", "'lake'"), ("table_format", "'iceberg'")]);
+    let columns =
+        [("A", "VARCHAR(9)"), ("B", "FLOAT"), ("C", "TIMESTAMP_NTZ(9)")].map(|(name, of)| Column::new(name, of));
+    assert_eq!(
+        sent_for(&[Operation::CreateTable { name: name(), columns: columns.into(), storage }]),
+        [
+            r#"CREATE ICEBERG TABLE $ ("A" STRING, "B" DOUBLE, "C" TIMESTAMP_NTZ(6)) CLUSTER BY (A, TO_DATE(B)) CATALOG = 'SNOWFLAKE' EXTERNAL_VOLUME = 'lake'"#
+        ]
+    );
+}
+
+#[test]
+fn what_an_iceberg_table_refuses_is_sent_in_its_own_words() {
+    let server = account(|request| match sql(request) {
+        sql if sql.starts_with("SHOW TABLES") => {
+            let columns = json!([{ "name": "name", "type": "text" }, { "name": "is_iceberg", "type": "text" }]);
+            success(json!({ "rowtype": columns, "rowset": [[name().name(), "Y"]] }))
+        }
+        sql if sql.starts_with("ALTER TABLE") || sql.starts_with("CREATE TABLE") => failure("091367", "refused"),
+        _ => done(),
+    });
+    let add = Operation::AddColumn { table: name(), column: Column::new("A", "FLOAT") };
+    connect(&server, json!({})).apply(&[add, Operation::CloneTable { name: name(), source: name() }]).unwrap();
+    assert_eq!(sent(&server)[2], format!(r#"ALTER ICEBERG TABLE {NAME} ADD COLUMN "A" DOUBLE"#));
+    assert_eq!(sent(&server)[5], format!("CREATE ICEBERG TABLE {NAME} CLONE {NAME}"));
 }
 
 #[test]

@@ -198,6 +198,7 @@ impl Writer<'_> {
                 }
             }
         }
+        found.bare_models = self.file.map(|file| file.macros.bare_models.clone()).unwrap_or_default();
         let audits = self.snapshot.entries("audit_definitions").into_values().map(|audit| &audit["jinja_macros"]);
         for registry in audits.chain([self.snapshot.property("jinja_macros")]) {
             for block in registry["root_macros"].as_object().into_iter().flat_map(|blocks| blocks.values()) {

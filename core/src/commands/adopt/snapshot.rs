@@ -106,7 +106,8 @@ impl Snapshot {
     }
 
     pub(super) fn model(&self, names: Names<'_>) -> Option<ObjectName> {
-        names.object(&parts(&self.name).iter().map(|part| names.dialect.fold_quoted(part)).collect::<Vec<_>>())
+        object(&self.name, names)
+            .filter(|_| parts(&self.name).len() > 1 || !(self.is_audit() || self.kind() == "EXTERNAL"))
     }
 
     /// The table or view that prod reads for it.
@@ -122,10 +123,11 @@ impl Snapshot {
     /// The schema and the name, before any case rules.
     fn physical_name(&self) -> Option<[String; 2]> {
         let full = parts(&self.name);
-        let (catalog, own) = full.split_at(full.len().checked_sub(2)?);
+        let (catalog, own) = full.split_at(full.len().saturating_sub(2));
         let schema = [self.physical_schema.as_deref().unwrap_or_default(), self.text("physical_schema_override")];
         let schema = schema.into_iter().find(|schema| !schema.is_empty());
-        let schema = schema.map_or_else(|| format!("sqlmesh__{}", own[0]), str::to_owned);
+        let own_schema = if let [schema, _] = own { schema.as_str() } else { "default" };
+        let schema = schema.map_or_else(|| format!("sqlmesh__{own_schema}"), str::to_owned);
 
         let base = self.base_table_name_override.as_deref().map_or_else(|| own.to_vec(), parts);
         let count = if self.table_naming_convention == Convention::TableOnly { 1 } else { 2 };
@@ -138,6 +140,15 @@ impl Snapshot {
         let hash: String = Md5::digest(spelt.join(".")).iter().map(|byte| format!("{byte:02x}")).collect();
         Some([schema, format!("sqlmesh_md5__{hash}")])
     }
+}
+
+/// A name in the state. One without a schema is taken for a model's.
+fn object(stored: &str, names: Names<'_>) -> Option<ObjectName> {
+    let mut parts: Vec<_> = parts(stored).iter().map(|part| names.dialect.fold_quoted(part)).collect();
+    if parts.len() == 1 {
+        parts.insert(0, names.default_schema());
+    }
+    names.object(&parts)
 }
 
 /// The parts of a name in the state, where quotes are double ones whatever the warehouse.

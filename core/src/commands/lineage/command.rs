@@ -28,7 +28,7 @@ impl Commands {
     ) -> Result<Lineage> {
         let names = self.engine.names();
         let graph = Graph::new(&project.models);
-        let position = |text: &str| match names.parse(text).and_then(|name| graph.position(&name)) {
+        let position = |text: &str| match names.parse_among(text, |_| true).and_then(|name| graph.position(&name)) {
             Some(position) => Ok(position),
             None => self.find(text, &project.models).map(|model| graph.position(&model.name).unwrap_or_default()),
         };

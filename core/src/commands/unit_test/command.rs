@@ -166,7 +166,7 @@ impl Commands {
         let names = self.engine.names();
         let by_name: HashMap<_, _> = models.iter().map(|model| (&model.name, model)).collect();
         let find = |name: &str| {
-            let known = names.parse(name).and_then(|name| by_name.get(&name).copied());
+            let known = names.parse_among(name, |_| true).and_then(|name| by_name.get(&name).copied());
             known.map_or_else(|| self.find(name, models), Ok).cloned()
         };
         let read = |path: &&String| -> Result<Vec<Case>> {

@@ -132,7 +132,7 @@ pub(super) fn prepare(
     let mut inputs = Vec::new();
     let mut errors = Vec::new();
     let mut add = |input: &Input| {
-        let name = names.parse(&input.name);
+        let name = names.parse_among(&input.name, |bare| model.macros.bare_models.contains(bare.name()));
         let query = fixture::input(
             input,
             name.as_ref().and_then(|name| shapes.get(name)).unwrap_or(&unknown),
@@ -148,7 +148,7 @@ pub(super) fn prepare(
         inputs.push(query);
         Ok(())
     };
-    let is_given = |input: &Input| names.parse(&input.name).as_ref() == Some(&model.name);
+    let is_given = |input: &Input| names.parse_among(&input.name, |_| true).as_ref() == Some(&model.name);
     let own = (model.reads_itself && !body.inputs.iter().any(is_given)).then(|| Input {
         name: names.sql(&model.name),
         location: model.header.start(),
@@ -169,8 +169,10 @@ pub(super) fn prepare(
     let may_read_tables = bench.site == Site::TestConnection && body.inputs.is_empty();
     if !splicer.missing.is_empty() && !may_read_tables {
         let missing: Vec<_> = splicer.missing.iter().map(ToString::to_string).collect();
-        let spare =
-            body.inputs.iter().filter(|input| names.parse(&input.name).is_none_or(|name| !model.reads.contains(&name)));
+        let spare = body
+            .inputs
+            .iter()
+            .filter(|input| names.parse_among(&input.name, |_| true).is_none_or(|name| !model.reads.contains(&name)));
         let hint = match crate::base::error::closest(&missing[0], spare.map(|input| &input.name)) {
             Some(name) => format!("the input `{name}` may be misspelt"),
             None => "give its rows under `inputs`, or to `create_test` with `--query`".to_owned(),

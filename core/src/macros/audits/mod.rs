@@ -53,5 +53,6 @@ pub(crate) fn audit_query(audit: &Audit, context: &Context) -> Result<String> {
     let arguments = Arguments::read(&mut expander, definition.parameters);
     arguments
         .and_then(|arguments| (definition.query)(&arguments))
+        .map(|sql| context.qualify(sql))
         .map_err(|error| error.context(format_args!("audit `{}`", audit.name)))
 }

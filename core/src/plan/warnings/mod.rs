@@ -6,6 +6,7 @@ mod depends_on;
 mod indexes;
 mod longer_parent;
 mod lookback;
+mod pins;
 mod query;
 mod reverts;
 mod sources;
@@ -36,6 +37,7 @@ pub(crate) fn of_plan(engine: &Engine, stages: &Stages, intent: &Intent, state: 
     warnings.extend(lookback::lacking(&stages.layout, intent));
     warnings.extend(lookback::before_effective_date(stages, intent));
     warnings.extend(indexes::renamed(engine, stages));
+    warnings.extend(pins::unmet(engine, stages));
     warnings.extend(reverts::of_others(engine, intent, state)?);
     Ok(warnings)
 }

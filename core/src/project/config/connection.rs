@@ -16,6 +16,8 @@ pub(crate) struct Connection {
     pub(crate) register_comments: bool,
     pub(crate) recreate_view_on_evaluation: Option<bool>,
     pub(crate) recreate_materialized_view_on_evaluation: Option<bool>,
+    /// A forward-only change that widens a column needs the leave that dropping one needs.
+    pub(crate) widening_is_destructive: bool,
 }
 
 impl Connection {
@@ -27,6 +29,7 @@ impl Connection {
             register_comments: true,
             recreate_view_on_evaluation: None,
             recreate_materialized_view_on_evaluation: None,
+            widening_is_destructive: false,
         }
     }
 
@@ -50,15 +53,27 @@ impl Connection {
                     let invalid = || value.error("`concurrent_tasks` must be a whole number above 0");
                     connection.concurrent_tasks = report.keep(tasks.ok_or_else(invalid));
                 }
-                "schema_differ_overrides" | "catalog_type_overrides" => {
-                    report.warnings.push(entry.error(format!("`{key}` is not supported, and is ignored")));
+                "schema_differ_overrides" => connection.widening_is_destructive = differ_overrides(value, report),
+                // Only an engine of many sorts of catalog has a use for it, and no other adapter knows the key.
+                _ if keys::CONNECTION.contains(&key) && (key, kind.as_str()) != ("catalog_type_overrides", "trino") => {
                 }
-                _ if keys::CONNECTION.contains(&key) => {}
                 _ => drop(values.insert(key.to_owned(), value.to_json_with(&verbatim))),
             }
         }
         Self { settings: Settings::new(kind, values, root), ..connection }
     }
+}
+
+/// Whether a change of type counts as destructive. The other keys describe a warehouse, which is for its adapter to do.
+fn differ_overrides(node: &Node, report: &mut Report) -> bool {
+    const KEY: &str = "treat_alter_data_type_as_destructive";
+    for entry in report.keep(node.entries()).unwrap_or_default().iter().filter(|entry| entry.key != KEY) {
+        let warning = entry.error(format!("`schema_differ_overrides.{}` has no effect", entry.key));
+        report
+            .warnings
+            .push(warning.with_hint(format!("only `{KEY}` has: the adapter knows what a column can become")));
+    }
+    node.get(KEY).and_then(|flag| report.keep(flag.boolean())).unwrap_or(false)
 }
 
 /// A scalar that JSON would spell differently stays text, so that the password `007` is not `7`.

@@ -23,6 +23,7 @@ const PUBLIC: &[&str] = &[
     "model_naming",
     "physical_schema_mapping",
     "physical_schema_override",
+    "physical_table_naming_convention",
     "pinned_environments",
     "plan",
     "project",
@@ -52,9 +53,9 @@ const WITHOUT_EFFECT: &[&str] =
     &["cicd_bot", "disable_anonymized_analytics", "infer_python_dependencies", "migration", "ui"];
 
 /// Each has a check of its own, since only some of its values are supported.
-const CHECKED: &[&str] = &["default_scheduler", "gateway_managed_virtual_layer", "physical_table_naming_convention"];
+const CHECKED: &[&str] = &["default_scheduler", "gateway_managed_virtual_layer"];
 
-/// What every connection takes, and no adapter sees.
+/// What every connection takes. No adapter sees them, except Trino's the types of catalogs.
 pub const CONNECTION: &[&str] = &[
     "type",
     "concurrent_tasks",
@@ -163,10 +164,6 @@ fn check_top(entry: &Entry, report: &mut Report) {
     let is_empty = value.list().is_ok_and(<[_]>::is_empty) || value.entries().is_ok_and(<[_]>::is_empty);
     let ignored = |reason: &str| Error::unsupported(format!("`{key}` is ignored: {reason}")).at(entry.location());
     match key {
-        "physical_table_naming_convention" => {
-            let is_default = is_empty || value.text().is_ok_and(|text| text.eq_ignore_ascii_case("schema_and_table"));
-            report.warnings.extend((!is_default).then(|| ignored("sqlweir names physical tables in its own way")));
-        }
         "gateway_managed_virtual_layer" => {
             let is_on = !is_empty && report.keep(value.boolean()) == Some(true);
             report.warnings.extend(is_on.then(|| ignored("every model is built through one gateway")));

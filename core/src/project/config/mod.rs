@@ -72,6 +72,7 @@ pub(crate) struct Config {
     pub(crate) keep_failing_rows: usize,
     pub(crate) pinned_environments: BTreeSet<String>,
     pub(crate) suffix_target: SuffixTarget,
+    pub(crate) table_naming: TableNaming,
     pub(crate) mode: VirtualMode,
     /// Each pattern is anchored at the start. The names are as written, before the dialect's case rules.
     pub(crate) environment_catalog_mapping: Vec<(Regex, String)>,
@@ -100,6 +101,16 @@ pub(crate) enum SuffixTarget {
     Schema,
     Table,
     Catalog,
+}
+
+/// What a new physical table's name has before its version.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum TableNaming {
+    #[default]
+    TableOnly,
+    SchemaAndTable,
+    /// Nothing: the name is a hash of the model's and the version.
+    HashMd5,
 }
 
 /// Which environments are published as views.
@@ -225,6 +236,7 @@ impl Config {
             keep_failing_rows: read.keep_failing_rows(),
             pinned_environments: read.names("pinned_environments").into_iter().collect(),
             suffix_target: read.suffix_target(),
+            table_naming: read.table_naming(),
             mode: read.mode(),
             environment_catalog_mapping: read.mapping("environment_catalog_mapping", ""),
             physical_schema_mapping: read.physical_schema_mapping(),

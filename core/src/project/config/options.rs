@@ -7,7 +7,7 @@ use std::time::Duration;
 use globset::{GlobBuilder, GlobSet};
 use regex::Regex;
 
-use super::{Linter, PlanDefaults, Report, SuffixTarget, VirtualMode};
+use super::{Linter, PlanDefaults, Report, SuffixTarget, TableNaming, VirtualMode};
 use crate::base::source::Fragment;
 use crate::project::text;
 use crate::project::yaml::{Entry, Node};
@@ -134,6 +134,12 @@ impl<'a> Reader<'a> {
         let mut mapping = self.mapping("physical_schema_mapping", "");
         mapping.extend(self.mapping("physical_schema_override", "$"));
         mapping
+    }
+
+    pub(super) fn table_naming(&mut self) -> TableNaming {
+        use TableNaming::{HashMd5, SchemaAndTable, TableOnly};
+        let choices = [("table_only", TableOnly), ("schema_and_table", SchemaAndTable), ("hash_md5", HashMd5)];
+        self.choice("physical_table_naming_convention", &choices).unwrap_or_default()
     }
 
     pub(super) fn suffix_target(&mut self) -> SuffixTarget {

@@ -50,7 +50,7 @@ impl Facts<'_> {
             let mut tested = HashSet::new();
             for tree in files.filter_map(|file| yaml::parse(&file).ok()) {
                 let models = tree.entries().unwrap_or_default().iter().filter_map(|test| test.value.get("model"));
-                tested.extend(models.filter_map(|model| self.language.names.parse(model.text().ok()?)));
+                tested.extend(models.filter_map(|model| self.language.names.parse_among(model.text().ok()?, |_| true)));
             }
             tested
         })

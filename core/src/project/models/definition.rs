@@ -104,7 +104,8 @@ pub(super) fn build(
         scope.warn(warning.with_hint("remove them, or use another kind").at(statement.start()));
     }
     storage::read(&mut model, properties, &declared.options, scope);
-    check_others(&model, properties, scope);
+    model.physical_version = physical_version(&model, properties, scope);
+    check_others(properties, scope);
     dialects::translate_terms(&mut model, scope);
     inspect_seed(&mut model, &declared.options, scope);
     let mut statement_reads = read_query(&mut model, properties, declared, body, scope);
@@ -112,6 +113,15 @@ pub(super) fn build(
     statement_reads.extend(read_statements(&model, scope));
     statement_reads.retain(|table| *table != name && !model.reads.contains(table));
     model.macros = used_macros(&model, scope);
+    let tables = model.reads.iter().chain(&statement_reads).chain([&name]).map(ObjectName::name);
+    model.macros.bare_models =
+        tables.filter(|table| scope.macros.bare_models.contains(*table)).map(str::to_owned).collect();
+    let is_bare = properties.read("name", scope, |written| Ok(written.bare_object(scope.names()).is_some()));
+    model.macros.bare_models.extend((is_bare == Some(true)).then(|| name.name().to_owned()));
+    for audit in &mut model.audits {
+        let is_named = |bare: &String| audit.reads.iter().chain([&name]).any(|table| table.name() == bare);
+        audit.macros.bare_models.retain(is_named);
+    }
     Loaded { model, statement_reads }
 }
 
@@ -256,7 +266,11 @@ pub(super) fn depends_on(
     properties: &Properties<'_>,
     scope: &ReadContext<'_>,
 ) -> impl Iterator<Item = ObjectName> + use<> {
-    properties.read("depends_on", scope, |list| list.list(|item| item.object(scope.names()))).into_iter().flatten()
+    let table = |item: PropertyValue<'_>| {
+        let model = item.bare_object(scope.names()).filter(|name| scope.macros.bare_models.contains(name.name()));
+        model.map_or_else(|| item.object(scope.names()), Ok)
+    };
+    properties.read("depends_on", scope, |list| list.list(table)).into_iter().flatten()
 }
 
 pub(super) fn about(properties: &Properties<'_>, scope: &ReadContext<'_>) -> About {
@@ -304,19 +318,22 @@ fn grants(properties: &Properties<'_>, kind: &Kind, scope: &ReadContext<'_>) -> 
 }
 
 /// Checks the properties that leave no trace in a model.
-fn check_others(model: &Model, properties: &Properties<'_>, scope: &ReadContext<'_>) {
+fn check_others(properties: &Properties<'_>, scope: &ReadContext<'_>) {
     for name in ["optimize_query", "validate_query", "formatting"] {
         properties.flag(name, scope);
     }
     properties.read("retention", scope, |value| value.at_least(0));
+}
+
+/// It becomes a part of a name, so it is held to what any warehouse allows there.
+fn physical_version(model: &Model, properties: &Properties<'_>, scope: &ReadContext<'_>) -> Option<String> {
     properties.read("physical_version", scope, |value| {
         if !model.policy.forward_only {
             return Err(value.error("only a forward-only model can set it").with_hint("remove this property"));
         }
-        let warning = Error::unsupported("`physical_version` has no effect").at(value.location());
-        scope.warn(warning.with_hint("a forward-only model keeps its table without it"));
-        Ok(())
-    });
+        let text = value.text().unwrap_or_else(|_| value.sql().to_owned());
+        Ok(text.replace(|character: char| !character.is_ascii_alphanumeric(), "_"))
+    })
 }
 
 /// Whether a model is for the selected gateway, or names none.

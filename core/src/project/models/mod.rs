@@ -23,7 +23,7 @@ mod statements;
 mod storage;
 mod value;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{LazyLock, Mutex};
 
 use rayon::prelude::*;
@@ -35,7 +35,7 @@ use super::python::{self, Library};
 use super::{Loaded, LoadedFiles, Loader, text};
 use crate::base::source::Fragment;
 use crate::macros::Language;
-use crate::model::Macros;
+use crate::model::{Kind, Macros};
 use crate::{Error, macros};
 use context::{Problems, ReadContext, Shared};
 use defaults::Defaults;
@@ -45,7 +45,33 @@ pub(super) struct FolderLoader;
 
 impl Loader for FolderLoader {
     fn load(&self, config: &Config, source: &dyn Files, language: Language<'_>) -> LoadedFiles {
+        let mut first = Self::read(config, source, language, BTreeSet::new());
+        let models = first.models.iter().map(|loaded| &loaded.model);
+        let (bare, others): (Vec<_>, Vec<_>) = models
+            .filter(|model| !matches!(model.kind, Kind::Audit | Kind::External))
+            .partition(|model| model.macros.bare_models.contains(model.name.name()));
+        if others.is_empty() && !bare.is_empty() {
+            // Only now is it known which of the tables that have no schema are models.
+            return Self::read(
+                config,
+                source,
+                language,
+                bare.iter().map(|model| model.name.name().to_owned()).collect(),
+            );
+        }
+        first.errors.extend(bare.iter().map(|model| {
+            Error::project(format!("`{}` needs a name with a schema, as other models have one", model.name.name()))
+                .with_hint("write it like `shop.orders` or `catalog.shop.orders`")
+                .at(model.header.start())
+        }));
+        first
+    }
+}
+
+impl FolderLoader {
+    fn read(config: &Config, source: &dyn Files, language: Language<'_>, bare_models: BTreeSet<String>) -> LoadedFiles {
         let mut reader = Reader::new(config, source, language);
+        reader.shared.macros.bare_models = bare_models;
         let loaded = reader.read_all();
         let Reader { shared, errors, warnings, .. } = reader;
         LoadedFiles { models: loaded, macros: shared.macros, errors, warnings }

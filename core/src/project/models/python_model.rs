@@ -145,7 +145,10 @@ fn parents(code: &Code, scope: &ReadContext<'_>) -> Result<BTreeSet<ObjectName>>
     }
     let parse = |name: &String| {
         let error = || Error::project(format!("`{name}`, which it resolves, is not the name of a model"));
-        scope.names().parse(name).ok_or_else(|| error().with_hint("write it as `schema.name`"))
+        scope
+            .names()
+            .parse_among(name, |bare| scope.macros.bare_models.contains(bare.name()))
+            .ok_or_else(|| error().with_hint("write it as `schema.name`"))
     };
     found.names.iter().map(parse).collect()
 }

@@ -115,7 +115,9 @@ pub(super) fn name(header: &Fragment, properties: &Properties<'_>, scope: &ReadC
         return scope.check(name.ok_or_else(|| error("the model's schema cannot be inferred from its path", hint)));
     }
     let missing = || error("the model has no name", "add a property like `name shop.orders`");
-    properties.require("name", scope, missing, |value| value.object(scope.names()))
+    properties.require("name", scope, missing, |value| {
+        value.bare_object(scope.names()).map_or_else(|| value.object(scope.names()), Ok)
+    })
 }
 
 /// Sorts the statements after the `MODEL` block. The second result is the `@DEF` statements.

@@ -208,15 +208,24 @@ impl<'a> PropertyValue<'a> {
 
     /// The name of a model or a table. It may be in a string, as may each part.
     pub(super) fn object(self, names: Names<'_>) -> Result<ObjectName> {
+        names
+            .parse(&self.name_text())
+            .ok_or_else(|| self.expected("a name with a schema", "`shop.orders` or `catalog.shop.orders`"))
+    }
+
+    /// The name of a model, if it is written without a schema.
+    pub(super) fn bare_object(self, names: Names<'_>) -> Option<ObjectName> {
+        names.parse_bare(&self.name_text())
+    }
+
+    fn name_text(self) -> String {
         let bare = self.bare();
         let unquoted = || {
             let part = |token: &Token<'_>| token.unquoted(self.dialect).filter(|_| token.kind == Kind::String);
             let text = bare.tokens.iter().map(|token| part(token).unwrap_or_else(|| token.text.to_owned()));
             bare.tokens.iter().any(|token| token.kind == Kind::String).then(|| text.collect::<String>())
         };
-        names
-            .parse(&unquoted().unwrap_or_else(|| bare.sql().to_owned()))
-            .ok_or_else(|| self.expected("a name with a schema", "`shop.orders` or `catalog.shop.orders`"))
+        unquoted().unwrap_or_else(|| bare.sql().to_owned())
     }
 }
 

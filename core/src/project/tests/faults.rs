@@ -34,7 +34,7 @@ fn a_syntax_fault_is_one_error_at_its_place() {
         ("MODEL (name s.m); SELECT 1;\nON_VIRTUAL_UPDATE_BEGIN; SET a = 1", ":2:1:", "never ends"),
         ("MODEL (kind FULL); SELECT 1", ":1:1:", "has no name"),
         ("MODEL (nmae s.m); SELECT 1", ":1:8:", "did you mean `name`?"),
-        ("MODEL (name m); SELECT 1", ":1:13:", "a name with a schema"),
+        ("MODEL (name a.b.c.m); SELECT 1", ":1:13:", "a name with a schema"),
     ] {
         assert_problems(&Folder::new(&[("models/m.sql", text)]), &[&[place, words]]);
     }

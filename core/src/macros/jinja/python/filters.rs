@@ -68,6 +68,11 @@ const FILTERS: &[(&str, Filter)] = &[
         let width = indent.optional().map(|_| indent.size(None)).transpose()?;
         printing::json(value, width).map(Value::from_safe_string)
     }),
+    ("trim", |_, value, arguments| {
+        let [characters] = bind(arguments, ["chars"])?;
+        let text = text(value)?;
+        Ok(characters.optional_text()?.map_or(text.trim(), |set| text.trim_matches(|next| set.contains(next))).into())
+    }),
     ("truncate", truncate),
     ("unique", |state, value, arguments| engine::unique(state, value.clone(), named(arguments, CASE_AND_ATTRIBUTE)?)),
     ("wordwrap", wrap),
@@ -132,8 +137,12 @@ fn is_collection(value: &Value) -> bool {
 
 /// For a filter of the engine's that takes its arguments only by name.
 fn named<const N: usize>(arguments: &[Value], names: [&'static str; N]) -> Result<Kwargs> {
-    let bound = bind(arguments, names)?;
-    Ok(bound.iter().filter_map(|argument| Some((argument.name(), argument.optional()?.clone()))).collect())
+    let entry = |argument: &Argument| {
+        let value = argument.optional()?;
+        // It takes the position of an item as text.
+        Some((argument.name(), if argument.name() == "attribute" { value.to_string().into() } else { value.clone() }))
+    };
+    Ok(bind(arguments, names)?.iter().filter_map(entry).collect())
 }
 
 fn counted(count: &Argument) -> Result<usize> {
@@ -250,7 +259,8 @@ fn fill_lines<'a>(chunks: impl Iterator<Item = &'a [char]>, width: usize, breaks
     let mut line = Vec::new();
     for mut chunk in chunks {
         let is_gap = chunk.iter().all(|character| character.is_whitespace());
-        while !chunk.is_empty() && !(is_gap && line.is_empty() && !lines.is_empty()) {
+        // A gap is dropped where a line was broken.
+        while !(chunk.is_empty() || (is_gap && line.is_empty() && !lines.is_empty())) {
             let room = width.saturating_sub(line.len());
             let taken = match chunk.len() {
                 length if length <= room => length,
