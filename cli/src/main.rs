@@ -2,7 +2,8 @@
 
 mod arguments;
 mod commands;
-#[cfg(all(test, feature = "duckdb"))]
+#[cfg(test)]
+#[cfg(feature = "duckdb")]
 mod config_schema;
 mod console;
 mod dag;
