@@ -119,9 +119,8 @@ fn the_example_has_no_problems() {
     std::fs::remove_file(project.path("config.yaml")).unwrap();
     // The project is found from the file, below the editor's folder.
     let mut client = Client::start(&project);
-    let files = std::fs::read_dir(project.path("shop/models")).unwrap().map(|entry| entry.unwrap().file_name());
-    let names: Vec<_> = files.map(|name| format!("shop/models/{}", name.display())).collect();
-    for name in names.iter().filter(|name| name.ends_with(".sql")) {
+    for model in ["marts/orders", "marts/price_history", "marts/last_orders", "raw/products", "staging/priced_lines"] {
+        let name = &format!("shop/models/{model}.sql");
         client.set(name, &client.text(name));
         assert_like(&client.problems(name), &[]);
         assert_has(&client.lens(name), &["Prod has not been seen"]);

@@ -53,10 +53,7 @@ impl Editor<'_> {
 
     /// The files whose problems may have changed since this was last asked.
     pub fn take_changed(&mut self) -> Vec<PathBuf> {
-        let (later, now) =
-            std::mem::take(&mut self.unreported).into_iter().partition(|path| self.unchecked.contains(path));
-        self.unreported = later;
-        now.iter().map(|path| self.full(path)).collect()
+        std::mem::take(&mut self.unreported).iter().map(|path| self.full(path)).collect()
     }
 
     /// What is wrong in a file.
@@ -72,6 +69,7 @@ impl Editor<'_> {
         let found: Vec<_> = paths.par_iter().with_min_len(4).map(|path| self.checks(path)).collect();
         for (path, found) in paths.into_iter().zip(found) {
             self.unchecked.remove(&path);
+            self.unreported.extend(self.replaced.take(&path));
             if let Some(document) = self.documents.get_mut(&path).filter(|document| document.checked != found) {
                 document.checked = found;
                 self.unreported.insert(path);

@@ -177,7 +177,7 @@ impl Editor<'_> {
             touched.extend(old.models().chain(now.models()).map(|model| model.name.clone()));
             self.models.extend(now.models().map(|model| (model.name.clone(), model.clone())));
             self.unchecked.insert(path.clone());
-            self.unreported.insert(path.clone());
+            self.replaced.insert(path.clone());
             self.documents.extend(new.map(|new| (path, new)));
         }
         touched.iter().for_each(|name| _ = self.fingerprints.remove(name));

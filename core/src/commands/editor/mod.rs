@@ -67,6 +67,8 @@ pub struct Editor<'a> {
     stamps: Stamps,
     /// The files whose checks are out of date.
     unchecked: BTreeSet<Shown>,
+    /// Those of them that have been read again, and so are reported whatever the checks find.
+    replaced: BTreeSet<Shown>,
     /// The project's own lint rules have not seen the files as they are saved.
     is_unlinted: bool,
     /// The files whose problems may differ from those that were last taken.
@@ -96,6 +98,7 @@ impl<'a> Editor<'a> {
             tested: OnceLock::new(),
             stamps: Stamps::new(),
             unchecked: BTreeSet::new(),
+            replaced: BTreeSet::new(),
             is_unlinted: true,
             unreported: BTreeSet::new(),
         };
