@@ -22,6 +22,7 @@ mod environments;
 mod everyday;
 mod external_models;
 mod format;
+mod gateways;
 mod impact;
 mod kinds;
 mod lineage;

@@ -56,7 +56,7 @@ pub use commands::{
     TestReport, UndoOptions,
 };
 pub use commands::{Due, ListOptions, ListedAudit, ListedModel};
-pub use engine::OpenAdapter;
+pub use engine::{OpenAdapter, OpenGateway};
 pub use execute::Summary;
 pub use model::Category;
 pub use plan::{Change, ChangeKind, Plan, PlanOptions, Step, Work};

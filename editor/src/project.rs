@@ -61,6 +61,8 @@ impl Project {
     /// `initialize` is the parameters of that request.
     pub(crate) fn new(host: &Host<'_>, initialize: &Value) -> Self {
         let mut options = host.options.clone();
+        // Another gateway could name a plugin, and the files alone are enough here.
+        options.open_gateway = None;
         let named = [&initialize["rootUri"], &initialize["workspaceFolders"][0]["uri"]];
         let named = named.into_iter().find_map(|uri| file_path(uri.as_str()?)).filter(|_| !host.is_root_given);
         options.root = match named {

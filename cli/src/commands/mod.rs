@@ -234,6 +234,8 @@ impl Context<'_> {
             options.open_python =
                 Some(Arc::new(move |setting| Arc::new(sqlweir_python::Pool::new(setting, output.clone()))));
         }
+        let variables = self.variables.clone();
+        options.open_gateway = Some(Arc::new(move |settings| drivers::open(settings, &variables)));
         options.variables.clone_from(&self.variables);
         // Containers and schedulers often set no such variable.
         if !options.variables.contains_key("LOGNAME") {

@@ -12,7 +12,7 @@ use crate::{output, printable};
 
 #[derive(Args)]
 pub(crate) struct TableDiff {
-    /// Two environments, such as prod:dev, or two tables, such as shop.orders:old.orders
+    /// Two environments, such as prod:dev, or two tables, such as shop.orders:old.orders. A table's gateway and a bar may stand before it
     #[arg(value_name = "SOURCE:TARGET")]
     sides: String,
     /// The model to compare [default: all]
@@ -67,6 +67,7 @@ impl TableDiff {
         options.decimals = self.decimals;
         options.allow_missing_grain = self.warn_grain_check;
         options.ignore_case = self.schema_diff_ignore_case;
+        options.engine = Some("duckdb".into());
         options.sample = self.show_sample.then_some(self.limit.into());
         let result = context.workspace()?.table_diff(source, target, &options)?;
         let doubts = if self.skip_grain_check { Vec::new() } else { grain_warnings(&result) };

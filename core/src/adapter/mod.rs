@@ -6,6 +6,7 @@
 mod capabilities;
 mod logged;
 mod operation;
+mod own_catalog;
 pub mod queries;
 pub(crate) mod sessions;
 mod settings;
@@ -87,10 +88,10 @@ impl dyn Adapter + '_ {
 }
 
 fn names<A: Adapter + ?Sized>(adapter: &A) -> Names<'_> {
-    Names { dialect: adapter.dialect(), default_catalog: adapter.default_catalog() }
+    Names::new(adapter.dialect(), adapter.default_catalog())
 }
 
-fn schema_sql(Names { dialect, default_catalog }: Names<'_>, name: &SchemaName) -> String {
+fn schema_sql(Names { dialect, default_catalog, .. }: Names<'_>, name: &SchemaName) -> String {
     let is_written = |catalog: &&str| dialect.full_names == FullNames::All || Some(*catalog) != default_catalog;
     let parts = name.catalog().or(default_catalog).filter(is_written).into_iter().chain([name.name()]);
     parts.map(|part| dialect.quote(part)).collect::<Vec<_>>().join(".")

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use backon::{BackoffBuilder, ExponentialBuilder};
 
 use super::logged::{IsBookkeeping, Logged};
+use super::own_catalog::OwnCatalog;
 use super::{Access, Adapter, Canceller, Connection, Operation};
 use crate::base::sync::lock;
 use crate::{Error, ErrorKind, Result};
@@ -101,6 +102,8 @@ pub(crate) struct Sessions {
     is_bookkeeping: IsBookkeeping,
     /// See [`Sessions::atomically`].
     turn: Mutex<()>,
+    /// See [`OwnCatalog`].
+    pub(crate) local_catalog: Option<String>,
 }
 
 impl Sessions {
@@ -112,6 +115,7 @@ impl Sessions {
             interrupt,
             is_bookkeeping,
             turn: Mutex::new(()),
+            local_catalog: None,
         }
     }
 
@@ -130,7 +134,11 @@ impl Sessions {
     /// A connection outside the pool, which an interrupt leaves alone.
     pub(crate) fn dedicated(&self) -> Result<Box<dyn Connection>> {
         let access = lock(&self.idle).0;
-        self.adapter.connect(access)
+        let real = self.adapter.connect(access)?;
+        Ok(match self.local_catalog.clone() {
+            Some(catalog) => Box::new(OwnCatalog { real, catalog }),
+            None => real,
+        })
     }
 
     /// Lends a connection, opening one if none is idle.

@@ -61,6 +61,7 @@ impl Commands {
             if node.model.audits.is_empty() || !(selected.is_empty() || selected.contains(node.name())) {
                 continue;
             }
+            let engine = &*engine.of(&node.model)?;
             let range = TimeRange::new(start.unwrap_or(node.snapshot.start), end.unwrap_or(engine.now));
             let renderer = Renderer::new(engine.language(), &layout, &state.tables, engine.now)
                 .linked(engine.link())
@@ -89,21 +90,23 @@ impl Commands {
                     let message = format!("the audit `{}` cannot vouch for {what}", query.audit.name);
                     Error::new(ErrorKind::Audit, message).with_hint("`sqlweir run` computes what is due, and audits it")
                 });
-                queries.push((node.name(), query, Mutex::new(failure.map(|failure| (0, failure)))));
+                queries.push((node, query, Mutex::new(failure.map(|failure| (0, failure)))));
             }
         }
         let shown = engine.config.keep_failing_rows.min(crate::execute::audit::SHOWN_ROWS);
-        graph::each(&queries, engine.workers, |(model, query, outcome)| {
+        graph::each(&queries, engine.workers, |(node, query, outcome)| {
             let found = engine
+                .of(&node.model)?
                 .warehouse
                 .with(|connection| query.run(connection, shown))
-                .map_err(|error| error.context(model))?;
+                .map_err(|error| error.context(node.name()))?;
             if let Some(failure) = found {
                 *lock(outcome) = Some((failure.count, failure.error(&query.audit.name, None)));
             }
             Ok(())
         })?;
-        let results = queries.into_iter().map(|(model, query, outcome)| {
+        let results = queries.into_iter().map(|(node, query, outcome)| {
+            let model = node.name();
             let (rows, failure) = lock(&outcome).take().unzip();
             let audit = query.audit.name.clone();
             let blocking = query.audit.blocking;

@@ -7,6 +7,7 @@ use super::Commands;
 use crate::adapter::Column;
 use crate::base::graph;
 use crate::base::sync::lock;
+use crate::engine::Engine;
 use crate::model::Kind;
 use crate::project::config::Config;
 use crate::project::listing::{self, Listing, Revision};
@@ -67,7 +68,7 @@ impl Commands {
         let root = &config.root;
         let project = self.project()?;
         let gateway = self.options.gateway.as_ref().map(|_| engine.config.gateway.as_str());
-        let mut listing = Listing::read(root, &engine.config.gateway, gateway, self.project_names(config)?)?;
+        let mut listing = Listing::read(root, &engine.config.gateway, gateway, project_names(engine, config)?)?;
 
         let models: HashMap<_, _> = project.models.iter().map(|model| (&model.name, model)).collect();
         let is_ours = |name: &&ObjectName| {
@@ -86,9 +87,15 @@ impl Commands {
             }
         }
 
+        let readers = project
+            .models
+            .iter()
+            .flat_map(|model| model.reads.iter().chain([&model.name]).map(|name| (name, model.gateway())));
+        let gateways: HashMap<_, _> = readers.collect();
         let found = Mutex::new(BTreeMap::new());
         graph::each(&Vec::from_iter(tables), engine.workers, |name| {
-            let revision = self.revision(config, name, listing.columns(name));
+            let reader = engine.through(gateways.get(name).copied().flatten())?;
+            let revision = revision(&reader, config, name, listing.columns(name));
             if let Some(error) = revision.as_ref().err().filter(|error| error.is_fatal()) {
                 return Err(error.clone());
             }
@@ -112,36 +119,36 @@ impl Commands {
         }
         Ok(ExternalReport { path: listing.path().to_owned(), changes, warnings: [problems, unknown].concat() })
     }
+}
 
-    fn revision(&self, config: &Config, name: &ObjectName, listed: Vec<Column>) -> Result<Revision> {
-        let names = self.engine.names();
-        let describe = |query: String| self.engine.warehouse.with(|connection| connection.describe(&query));
-        let mut columns = describe(format!("SELECT * FROM {}", names.sql(name)))?;
-        let written = self.project_names(config)?;
-        let translation = &self.engine.translation;
-        let mut kept = BTreeSet::new();
-        for old in &listed {
-            let Some(new) = listing::find(&columns, &old.name, names.dialect) else { continue };
-            // Another spelling of the same type, such as INT for INTEGER, stays.
-            let respelt = || {
-                let data_type = translation.convert_type(&old.data_type, written, names.dialect);
-                let column = Column::new("c", sql::rewrite_type(&data_type, names.dialect));
-                describe(render::without_rows(&[column], names.dialect)).ok()?.pop()
-            };
-            if sql::types::are_equal(&old.data_type, &translation.written_type(&new.data_type, written))
-                || respelt().is_some_and(|column| column.data_type == new.data_type)
-            {
-                kept.insert(old.name.clone());
-            }
+fn revision(engine: &Engine, config: &Config, name: &ObjectName, listed: Vec<Column>) -> Result<Revision> {
+    let names = engine.names();
+    let describe = |query: String| engine.warehouse.with(|connection| connection.describe(&query));
+    let mut columns = describe(format!("SELECT * FROM {}", names.sql(name)))?;
+    let written = project_names(engine, config)?;
+    let translation = &engine.translation;
+    let mut kept = BTreeSet::new();
+    for old in &listed {
+        let Some(new) = listing::find(&columns, &old.name, names.dialect) else { continue };
+        // Another spelling of the same type, such as INT for INTEGER, stays.
+        let respelt = || {
+            let data_type = translation.convert_type(&old.data_type, written, names.dialect);
+            let column = Column::new("c", sql::rewrite_type(&data_type, names.dialect));
+            describe(render::without_rows(&[column], names.dialect)).ok()?.pop()
+        };
+        if sql::types::are_equal(&old.data_type, &translation.written_type(&new.data_type, written))
+            || respelt().is_some_and(|column| column.data_type == new.data_type)
+        {
+            kept.insert(old.name.clone());
         }
-        columns.iter_mut().for_each(|column| column.data_type = translation.written_type(&column.data_type, written));
-        Ok(Revision { columns, kept })
     }
+    columns.iter_mut().for_each(|column| column.data_type = translation.written_type(&column.data_type, written));
+    Ok(Revision { columns, kept })
+}
 
-    /// The file is in the project's dialect.
-    fn project_names(&self, config: &Config) -> Result<sql::Names<'_>> {
-        let names = self.engine.names();
-        let chosen = config.chosen_dialect(names.dialect)?;
-        Ok(sql::Names { dialect: names.dialect.source(chosen.as_deref()), ..names })
-    }
+/// The file is in the project's dialect.
+fn project_names<'a>(engine: &'a Engine, config: &Config) -> Result<sql::Names<'a>> {
+    let names = engine.names();
+    let chosen = config.chosen_dialect(names.dialect)?;
+    Ok(sql::Names { dialect: names.dialect.source(chosen.as_deref()), ..names })
 }

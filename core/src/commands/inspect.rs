@@ -63,9 +63,10 @@ pub struct EnvironmentSummary {
 impl Commands {
     pub(crate) fn render(&self, model: &str, options: &RenderOptions) -> Result<String> {
         let models = &self.project()?.models;
-        let own = self.engine.names().dialect;
+        let model = self.find(model, models)?;
+        let own = self.engine.names().on(model.gateway()).dialect;
         let dialect = options.dialect.as_ref().map_or(Ok(own), |name| own.target(&name.to_lowercase()))?;
-        let name = &self.find(model, models)?.name;
+        let name = &model.name;
         let expanded = self.select(&options.expand, models)?;
         let stand_in = |_: usize, node: &Node| {
             let is_inlined =
@@ -86,6 +87,7 @@ impl Commands {
 
     pub(crate) fn evaluate(&self, model: &str, options: &RenderOptions, limit: u64) -> Result<Rows> {
         let model = self.find(model, &self.project()?.models)?;
+        let engine = &*self.engine.of(model)?;
         let name = &model.name;
         let (layout, state) = self.built_layout(None)?;
         let missing = RefCell::new(None);
@@ -97,21 +99,21 @@ impl Commands {
             None => missing.replace(Some(unbuilt(node))).and(None),
         };
         let (node, renderer) = self.renderer(name, &layout, &state.tables, options)?;
-        let renderer = renderer.with_stand_ins(&stand_in).linked(self.engine.link());
+        let renderer = renderer.with_stand_ins(&stand_in).linked(engine.link());
         if let Some(code) = &model.python {
             let rows = frames_of(node, code, &renderer, limit).map_err(|error| error.context(name));
             return Error::check(missing.take()).and(rows);
         }
         let seed = layout.node(name).filter(|node| matches!(node.model.kind, Kind::Seed(_)));
         let query = match seed.map(|node| built_table(node, &state.tables).ok_or_else(|| unbuilt(node))).transpose()? {
-            Some(table) => format!("SELECT * FROM {}", self.engine.names().sql(&table.name)),
+            Some(table) => format!("SELECT * FROM {}", engine.names().sql(&table.name)),
             None => query_of(node, &renderer)?,
         };
         Error::check(missing.take())?;
-        let alias = self.engine.names().dialect.quote("query");
+        let alias = engine.names().dialect.quote("query");
         let fetch = |query: &str| {
             let query = format!("SELECT * FROM (\n{query}\n) AS {alias} LIMIT {limit}");
-            self.engine.warehouse.with(|connection| connection.query(&query))
+            engine.warehouse.with(|connection| connection.query(&query))
         };
         let rows = fetch(&query).or_else(|error| match error.kind() {
             crate::ErrorKind::Warehouse => {
@@ -139,7 +141,10 @@ impl Commands {
         let end =
             end.unwrap_or_else(|| unit.floor(now).max(start.map_or(Timestamp::MIN, |start| unit.shift(start, 1))));
         let range = TimeRange::new(start.unwrap_or(unit.floor(end.plus(-1))), end);
-        Ok((node, Renderer::new(self.engine.language(), layout, tables, now).at(range, now)))
+        Ok((
+            node,
+            Renderer::new(self.engine.target().on(node.model.gateway()).language, layout, tables, now).at(range, now),
+        ))
     }
 
     pub(crate) fn query(&self, sql: &str) -> Result<Rows> {
@@ -179,7 +184,9 @@ impl Commands {
     }
 
     pub(crate) fn check_connections(&self) -> Result<()> {
-        self.engine.warehouse.with(|connection| connection.query("SELECT 1"))?;
+        for engine in self.engine.in_use() {
+            engine.warehouse.with(|connection| connection.query("SELECT 1")).map_err(|error| engine.blame(error))?;
+        }
         self.engine.store.load(&[]).map(drop)
     }
 
@@ -216,6 +223,7 @@ impl Commands {
         let (layout, state) = self.built_layout(Some(&self.environment_name(environment)?))?;
         let models: Vec<_> = layout.nodes.iter().map(|node| node.model.clone()).collect();
         let model = self.find(model, &models)?;
+        let engine = self.engine.of(model)?;
         let name = match layout.node(&model.name).and_then(choose) {
             None if model.kind == Kind::External => model.name.clone(),
             None => {
@@ -227,11 +235,11 @@ impl Commands {
             }
             Some(id) => match state.tables.get(&id) {
                 Some(table) => table.name.clone(),
-                None if layout.dev_only => self.engine.target().naming.view(&model.name, PROD)?,
-                None => self.engine.target().naming.table(&model.name, &id),
+                None if layout.dev_only => engine.target().naming.view(&model.name, PROD)?,
+                None => engine.target().naming.table(&model.name, &id),
             },
         };
-        Ok(self.engine.names().sql(&name))
+        Ok(engine.names().sql(&name))
     }
 }
 

@@ -42,7 +42,7 @@ pub use undo::UndoOptions;
 pub use unit_test::command::{CreateTestOptions, CreatedTest, TestOptions, TestReport};
 
 use crate::adapter::sessions::Interrupt;
-use crate::engine::{Engine, OpenAdapter};
+use crate::engine::{Engine, OpenAdapter, OpenGateway};
 use crate::execute::Recorder;
 use crate::execute::janitor::Janitor;
 use crate::model::{Kind, Model};
@@ -73,6 +73,8 @@ pub struct Options {
     pub variables: BTreeMap<String, String>,
     /// The object of `config.py` to use, or else `config`.
     pub config: Option<String>,
+    /// Without it, a model that has another gateway than the selected one is refused.
+    pub open_gateway: Option<OpenGateway>,
     /// Without it, a project that has Python is refused.
     #[doc(hidden)]
     pub open_python: Option<OpenPython>,
@@ -92,6 +94,7 @@ impl Options {
             dotenv: None,
             variables: BTreeMap::new(),
             config: None,
+            open_gateway: None,
             open_python: None,
             open_translator: None,
         }
@@ -126,7 +129,7 @@ impl Commands {
             configs,
             options.now,
             user,
-            open_adapter,
+            (open_adapter, options.open_gateway.clone()),
             options.open_python.as_ref(),
             options.open_translator.as_ref(),
         )?;
@@ -155,7 +158,9 @@ impl Commands {
             models.any(|model| model.name.to_string().to_lowercase().contains(&value))
         };
         let each = self.engine.configs().map(|config| Secrets::new(&config.expanded, &config.variables, is_public));
-        each.fold(Secrets::default(), |all, own| all.and(&own)).learning_with(&self.engine.python.secrets)
+        each.chain(self.engine.gateways.secrets(is_public))
+            .fold(Secrets::default(), |all, own| all.and(&own))
+            .learning_with(&self.engine.python.secrets)
     }
 
     pub(crate) fn listeners(&self) -> Listeners {
@@ -250,11 +255,12 @@ impl Commands {
         let names = self.engine.names();
         let parsed = names.parse_among(name, |_| true);
         let is_meant = |model: &&Arc<Model>| {
-            Some(&model.name) == parsed.as_ref()
-                || (model.macros.dialect.is_some() && model.names(names).parse(name).as_ref() == Some(&model.name))
+            ((model.macros.dialect.is_some() || model.gateway().is_some())
+                && model.names(names).parse(name).as_ref() == Some(&model.name))
                 || (model.kind == Kind::Audit && model.name.name().eq_ignore_ascii_case(name))
         };
-        models.iter().find(is_meant).ok_or_else(|| {
+        let exact = models.iter().find(|model| Some(&model.name) == parsed.as_ref());
+        exact.or_else(|| models.iter().find(is_meant)).ok_or_else(|| {
             let error = Error::usage(format!("there is no model `{name}`"))
                 .suggest(name, models.iter().map(|model| model.name.to_string()));
             match models.iter().find(|model| model.name.name().eq_ignore_ascii_case(name)) {

@@ -223,7 +223,7 @@ impl Survey<'_> {
     /// The time of an external model's latest row, and why that is not recent enough. A date counts as all of its day.
     fn latest_row(&self, node: &Node, freshness: &Freshness) -> Result<(Option<Timestamp>, Option<String>)> {
         let Freshness { column, max_age } = freshness;
-        let engine = &self.commands.engine;
+        let engine = self.commands.engine.of(&node.model)?;
         let names = engine.names();
         let query = format!("SELECT MAX({}) FROM {}", names.dialect.quote(column), names.sql(node.name()));
         let rows = engine.warehouse.with(|connection| connection.query(&query))?.rows;

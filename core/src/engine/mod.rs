@@ -1,7 +1,8 @@
-//! One gateway, opened: its configuration, its warehouse and its state.
+//! The selected gateway, opened: its configuration, its warehouse and its state, and the way to the other gateways.
 
 mod describe;
 mod estimate;
+mod gateways;
 mod pending;
 mod projects;
 pub(crate) mod signals;
@@ -11,6 +12,9 @@ use std::sync::Arc;
 
 pub(crate) use describe::describe_model;
 pub(crate) use estimate::estimate;
+pub(crate) use gateways::Engines;
+pub use gateways::OpenGateway;
+use gateways::{Gateways, Warehouse};
 pub(crate) use pending::PendingWork;
 pub(crate) use projects::ProjectHooks;
 
@@ -35,6 +39,9 @@ pub type OpenAdapter<'a> = &'a dyn Fn(&Settings) -> Result<Arc<dyn Adapter>>;
 pub(crate) struct Engine {
     pub(crate) config: Arc<Config>,
     pub(crate) other_configs: Arc<[Config]>,
+    pub(crate) gateways: Arc<Gateways>,
+    /// The gateway that `warehouse`, `sources`, `capabilities` and `workers` belong to, unless it is the selected one.
+    pub(crate) gateway: Option<String>,
     pub(crate) warehouse: Arc<Sessions>,
     pub(crate) store: Arc<Store>,
     pub(crate) python: Arc<Python>,
@@ -53,7 +60,7 @@ impl Engine {
         (config, other_configs): (Config, Vec<Config>),
         now: Timestamp,
         user: String,
-        open: OpenAdapter<'_>,
+        (open, open_gateway): (OpenAdapter<'_>, Option<OpenGateway>),
         open_python: Option<&OpenPython>,
         open_translator: Option<&OpenTranslator>,
     ) -> Result<Self> {
@@ -67,15 +74,6 @@ impl Engine {
             Arc::new(Translation::new(translator, &site.cache(), site.secrets.clone(), interrupt.clone()));
         let python = Arc::new(projects::python((&config, &other_configs), open_python, now, &interrupt));
         let adapter = open(&connection.settings)?;
-        let mut capabilities = adapter.capabilities().clone();
-        capabilities.supports_comments &= connection.register_comments;
-        if let Some(recreate) = connection.recreate_view_on_evaluation {
-            capabilities.recreate_view_on_evaluation = recreate;
-        }
-        if let Some(recreate) = connection.recreate_materialized_view_on_evaluation {
-            capabilities.recreate_materialized_view_on_evaluation = recreate;
-        }
-        let workers = connection.concurrent_tasks.unwrap_or(capabilities.default_concurrency).max(1);
         let warehouse = Arc::new(Sessions::new(adapter, interrupt.clone(), Collection::is_named_in));
         let state = match config.state_connection.as_ref().filter(|state| state.settings != connection.settings) {
             Some(state) => Arc::new(Sessions::new(open(&state.settings)?, interrupt, Collection::is_named_in)),
@@ -86,10 +84,14 @@ impl Engine {
                 .with_hint("give the gateway a `state_connection` to a transactional database"));
         }
         let store = Arc::new(Store::new(state, &config.state_schema));
-        let sources = Arc::new(Sources::new(warehouse.clone()));
+        let selected = Warehouse::new(&config, warehouse.clone());
+        let Warehouse { sources, capabilities, workers, .. } = selected.clone();
+        let gateways = Arc::new(Gateways::new(&config, &other_configs, selected, open_gateway));
         Ok(Self {
             config: Arc::new(config),
             other_configs: other_configs.into(),
+            gateways,
+            gateway: None,
             warehouse,
             store,
             python,
@@ -107,7 +109,7 @@ impl Engine {
     }
 
     pub(crate) fn names(&self) -> Names<'_> {
-        Names { dialect: self.adapter().dialect(), default_catalog: self.adapter().default_catalog() }
+        self.gateways.names_of(&self.warehouse)
     }
 
     pub(crate) fn language(&self) -> Language<'_> {
@@ -127,7 +129,7 @@ impl Engine {
     pub(crate) fn target(&self) -> Target<'_> {
         let naming =
             Naming { config: &self.config, names: self.names(), max_length: self.capabilities.max_identifier_length };
-        Target { naming, capabilities: &self.capabilities, language: self.language() }
+        Target { naming, capabilities: &self.capabilities, language: self.language(), others: &*self.gateways }
     }
 
     pub(crate) fn state_is_apart(&self) -> bool {
@@ -159,14 +161,14 @@ impl Engine {
 
     /// Closes every session, and lets go of any files. No session may be in use.
     pub(crate) fn suspend(&self) -> Result<()> {
-        // Both may have sessions on one file.
-        let pools = [&self.warehouse, &self.store.sessions];
+        // Several may have sessions on one file.
+        let pools: Vec<_> = self.gateways.pools().chain([&self.store.sessions]).collect();
         pools.iter().for_each(|pool| pool.close_idle());
         pools.iter().try_for_each(|pool| pool.adapter().suspend())
     }
 
     pub(crate) fn allow_writes(&self) {
-        self.warehouse.allow_writes();
+        self.gateways.allow_writes();
         self.store.sessions.allow_writes();
     }
 

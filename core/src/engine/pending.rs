@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::{Engine, read_catalog, signals};
+use super::{Engine, signals};
 use crate::stages::catalog::Catalog;
 use crate::stages::switch::{Switch, SwitchInputs};
 use crate::stages::{Intent, Stages};
-use crate::state::{Claim, Header, State};
+use crate::state::{Claim, Header, Home, Publication, State, Table};
 use crate::{Result, Wait};
 
 /// The work for an intent, as far as it can be known beforehand.
@@ -91,22 +91,17 @@ impl PendingWork {
 
 /// Lists every schema in which the intent has or will have something.
 fn catalog_for(engine: &Engine, intent: &Intent, state: &State) -> Result<Catalog> {
-    let naming = engine.target().naming;
-    let mut schemas = BTreeSet::new();
-    for node in intent.layout(state)?.nodes.iter().filter(|node| node.model.kind.is_stored()) {
+    let layout = intent.layout(state)?;
+    let mut homes = BTreeSet::new();
+    for node in layout.nodes.iter().filter(|node| node.model.kind.is_stored()) {
         let known = [node.placement.table(), Some(node.snapshot.version)].map(|id| state.tables.get(&id?));
-        schemas.extend(
-            known
-                .into_iter()
-                .flatten()
-                .map(|table| &table.name)
-                .chain(&node.snapshot.view)
-                .map(|name| name.schema().clone()),
-        );
+        homes.extend(known.into_iter().flatten().map(Table::home));
+        homes.extend(node.snapshot.view.iter().map(|view| Home::new(layout.view_gateway(node), view.schema())));
         if known[0].is_none() {
-            schemas.insert(naming.physical_schema(node.name().schema()));
+            let gateway = node.model.gateway();
+            homes.insert(Home::new(gateway, &engine.target().on(gateway).naming.physical_schema(node.name().schema())));
         }
     }
-    schemas.extend(state.published(&intent.environment.name).iter().map(|found| found.name.schema().clone()));
-    engine.warehouse.with(|connection| read_catalog(connection, schemas))
+    homes.extend(state.published(&intent.environment.name).iter().map(Publication::home));
+    engine.catalog(homes)
 }

@@ -27,6 +27,7 @@ pub(crate) fn ask(engine: &Engine, intent: &mut Intent, stages: &Stages, state: 
         for table in tables.into_iter().filter_map(|id| state.tables.get(&id?)) {
             ready = ready.minus(&table.reach());
         }
+        let engine = &*engine.of(&node.model)?;
         for signal in &node.model.signals {
             let context = format!("{}: the signal `{}`", node.name(), signal.name);
             let given = Asker { engine, stages, node, signal }.ready(&ready).map_err(|error| error.context(context))?;

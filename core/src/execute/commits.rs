@@ -28,7 +28,8 @@ impl<'a> Commits<'a> {
     pub(crate) fn commits(&self, catalog: Option<&str>) -> Option<Documents<'a>> {
         let engine = self.engine;
         let adapter = self.engine.adapter();
-        let catalog = catalog.filter(|_| !engine.capabilities.transactions_span_catalogs);
+        let is_own = catalog == engine.names().local_catalog || engine.capabilities.transactions_span_catalogs;
+        let catalog = catalog.filter(|_| !is_own);
         let schema = SchemaName::new(catalog, &adapter.dialect().fold_unquoted(&engine.config.state_schema));
         let is_apart = engine.state_is_apart() || catalog.is_some();
         (is_apart && !engine.capabilities.single_statement_commits).then_some(Documents { adapter, schema })
@@ -53,7 +54,7 @@ impl<'a> Commits<'a> {
     }
 
     /// Gets ready for batches to these tables, which have been caught up under the lease.
-    pub(super) fn open(&self, lease: &Lease, tables: &[Table]) -> Result<()> {
+    pub(super) fn open(&self, lease: &Lease, tables: Vec<&Table>) -> Result<()> {
         let warehouse = &self.engine.warehouse;
         for (commits, tables) in self.grouped(tables) {
             let rows = tables.iter().map(|table| Document::new(Collection::Commits, table.id, lease.token, table));
@@ -114,12 +115,22 @@ impl<'a> Commits<'a> {
 
     /// Takes over the tables that the lease holds, and takes in their batches that never reached the state.
     pub(crate) fn catch_up(&self, lease: &Lease, tables: &mut Tables, is_held: impl Fn(&Digest) -> bool) -> Result<()> {
+        let mut landed = Vec::new();
+        for (engine, held) in self.engine.by_gateway(tables.values().filter(|table| is_held(&table.id))) {
+            landed.extend(Commits::new(&engine).take_over(lease, held).map_err(|error| engine.blame(error))?);
+        }
+        tables.extend(landed.iter().map(|table| (table.id, table.clone())));
+        self.engine.store.write(&Update { tables: landed, ..Update::default() })
+    }
+
+    /// The later records of some tables of this gateway.
+    fn take_over(&self, lease: &Lease, tables: Vec<&Table>) -> Result<Vec<Table>> {
         let warehouse = &self.engine.warehouse;
         let mut landed = Vec::new();
-        for table in tables.values().filter(|table| is_held(&table.id)) {
+        for table in &tables {
             landed.extend(announce::settle(self.engine, table)?);
         }
-        for (commits, held) in self.grouped(tables.values().filter(|table| is_held(&table.id))) {
+        for (commits, held) in self.grouped(tables) {
             let held: BTreeMap<_, _> = held.into_iter().map(|table| (table.id.to_string(), table)).collect();
             let stamps = commits.stamp(Collection::Commits, &Vec::from_iter(held.keys()), lease.token);
             let documents = warehouse.with(|connection| {
@@ -138,7 +149,6 @@ impl<'a> Commits<'a> {
                 }
             }
         }
-        tables.extend(landed.iter().map(|table| (table.id, table.clone())));
-        self.engine.store.write(&Update { tables: landed, ..Update::default() })
+        Ok(landed)
     }
 }

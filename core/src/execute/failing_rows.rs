@@ -21,7 +21,7 @@ const DAY_LENGTH: usize = "2024_01_31".len();
 pub(super) struct FailingRows(BTreeMap<ObjectName, (Vec<Column>, Vec<Row>)>);
 
 fn schema(engine: &Engine) -> SchemaName {
-    SchemaName::new(None, &engine.names().dialect.fold_unquoted(&engine.config.state_schema))
+    SchemaName::new(engine.names().local_catalog, &engine.names().dialect.fold_unquoted(&engine.config.state_schema))
 }
 
 /// There is one table for each audit of a model, environment and day. A later failure on that day replaces it.

@@ -177,8 +177,9 @@ impl Execution<'_> {
     /// What a table has in some ranges that its query does not give.
     fn irrecoverable(&self, node: &Node, tables: &Tables, ranges: &RangeSet) -> Result<Option<Loss>> {
         let Some(table) = node.placement.table().and_then(|id| tables.get(&id)) else { return Ok(None) };
-        let Some(trial) = self.trial(node, table, tables, ranges)? else { return Ok(None) };
-        self.engine.warehouse.with(|connection| trial.loss(connection, node, table))
+        let own = self.on(node);
+        let Some(trial) = own.trial(node, table, tables, ranges)? else { return Ok(None) };
+        own.engine.warehouse.with(|connection| trial.loss(connection, node, table))
     }
 
     fn trial(&self, node: &Node, table: &Table, tables: &Tables, ranges: &RangeSet) -> Result<Option<Trial>> {

@@ -1,17 +1,17 @@
 //! Removes expired environments, and the tables that nothing reaches. It drops only what the state says sqlweir made.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use super::{Commits, failing_rows, switch};
-use crate::adapter::sessions::PATIENCE;
+use crate::adapter::sessions::{PATIENCE, Sessions};
 use crate::adapter::standard::{SCRATCH_PURPOSES, transaction};
 use crate::adapter::{ObjectKind, Operation, Purpose};
 use crate::base::digest::Digest;
 use crate::engine::{Engine, read_catalog};
 use crate::snapshot::PROD;
 use crate::stages::dependents;
-use crate::state::{Built, Claim, Collection, Header, Locks, State, Table, Update};
+use crate::state::{Built, Claim, Collection, Header, Home, Locks, State, Table, Update};
 use crate::{Error, Event, ObjectName, Observer, Result, SchemaName, Timestamp};
 
 /// How many objects one transaction drops. It holds a few locks for each, and a server has room for only so many.
@@ -50,7 +50,14 @@ fn is_past_ttl(engine: &Engine, since: Timestamp) -> bool {
 }
 
 fn scratch_of(engine: &Engine, table: &Table) -> [ObjectName; SCRATCH_PURPOSES.len()] {
-    SCRATCH_PURPOSES.map(|purpose| engine.target().naming.scratch(&table.name, table.id, purpose))
+    SCRATCH_PURPOSES.map(|purpose| engine.target().on(table.gateway()).naming.scratch(&table.name, table.id, purpose))
+}
+
+fn drop_if_empty(sessions: &Sessions, schema: &SchemaName) -> Result<()> {
+    sessions.with(|connection| {
+        let empty = read_catalog(connection, [schema.clone()].into())?.empty_schemas();
+        connection.apply(&empty.into_iter().map(Operation::DropSchema).collect::<Vec<_>>())
+    })
 }
 
 fn is_removable(engine: &Engine, header: &Header) -> bool {
@@ -112,20 +119,18 @@ impl<'a> Janitor<'a> {
 
     /// Only without transactional DDL can a scratch table outlive its batch.
     fn drop_scratch(&mut self, state: &State) -> Result<()> {
-        if self.engine.capabilities.transactional_ddl {
-            return Ok(());
-        }
-        let tables = state.tables.values().filter(|table| table.kind == ObjectKind::Table);
-        let schemas = tables.clone().map(|table| table.name.schema().clone()).collect();
-        let catalog = self.engine.warehouse.with(|connection| read_catalog(connection, schemas))?;
+        let groups = self.engine.by_gateway(state.tables.values().filter(|table| table.kind == ObjectKind::Table));
+        let groups = groups.into_iter().filter(|(engine, _)| !engine.capabilities.transactional_ddl);
+        let tables: Vec<_> = groups.flat_map(|(_, tables)| tables).collect();
+        let catalog = self.engine.catalog(tables.iter().map(|table| table.home()))?;
         for table in tables {
             let mut found = scratch_of(self.engine, table).to_vec();
-            found.retain(|name| catalog.kind(name).is_some());
+            found.retain(|name| catalog.on(table.gateway()).kind(name).is_some());
             let claim = Claim { written: [table.id].into(), ..Claim::default() };
             if !found.is_empty()
                 && let Some(_lease) = self.locks.try_acquire(&claim)?
             {
-                self.drop_objects(found.iter().map(|name| (name, ObjectKind::Table)))?;
+                self.drop_objects(found.iter().map(|name| (table.gateway(), name, ObjectKind::Table)))?;
             }
         }
         Ok(())
@@ -168,10 +173,14 @@ impl<'a> Janitor<'a> {
     }
 
     fn drop_failing_rows(&mut self, sweep: Sweep) -> Result<()> {
-        let mut tables = failing_rows::tables(self.engine)?;
+        self.engine.in_use().iter().try_for_each(|engine| self.drop_failing_rows_of(engine, sweep))
+    }
+
+    fn drop_failing_rows_of(&mut self, engine: &Engine, sweep: Sweep) -> Result<()> {
+        let mut tables = failing_rows::tables(engine)?;
         tables
             .retain(|(_, since)| sweep == Sweep::All || (sweep == Sweep::Expired && is_past_ttl(self.engine, *since)));
-        self.drop_objects(tables.iter().map(|(name, _)| (name, ObjectKind::Table))).map(drop)
+        self.drop_objects(tables.iter().map(|(name, _)| (engine.gateway.as_deref(), name, ObjectKind::Table))).map(drop)
     }
 
     /// Removes every environment, prod too, then every table and the state itself.
@@ -194,22 +203,21 @@ impl<'a> Janitor<'a> {
         self.drop_failing_rows(Sweep::All)?;
         Error::check(std::mem::take(&mut self.failures))?;
 
-        let ledger = Commits::new(self.engine);
-        let catalogs: BTreeSet<_> = state.schemas.iter().map(SchemaName::catalog).chain([None]).collect();
-        let commits = catalogs.into_iter().map(|catalog| ledger.commits(catalog).unwrap_or_else(|| store.documents()));
-        let commits: Vec<_> = commits.map(|documents| documents.table(Collection::Commits)).collect();
-        self.drop_objects(commits.iter().map(|name| (name, ObjectKind::Table)))?;
+        let mut commits = BTreeSet::new();
+        let used = state.schemas.iter().map(|home| (home.gateway.as_deref(), home.schema.catalog()));
+        let written = state.tables.values().map(|table| (table.gateway(), table.name.schema().catalog()));
+        for (gateway, catalog) in BTreeSet::from_iter(used.chain(written).chain([(None, None)])) {
+            let engine = self.engine.through(gateway)?;
+            let documents = Commits::new(&engine).commits(catalog).unwrap_or_else(|| store.documents());
+            commits.insert((gateway, documents.table(Collection::Commits)));
+        }
+        self.drop_objects(commits.iter().map(|(gateway, name)| (*gateway, name, ObjectKind::Table)))?;
         self.drop_empty_schemas(&state, state.schemas.clone())?;
         drop(lease);
         store.destroy()?;
-        for (sessions, schemas) in [
-            (&store.sessions, BTreeSet::from([store.documents().schema])),
-            (&self.engine.warehouse, commits.iter().map(|name| name.schema().clone()).collect()),
-        ] {
-            sessions.with(|connection| {
-                let empty = read_catalog(connection, schemas)?.empty_schemas();
-                connection.apply(&empty.into_iter().map(Operation::DropSchema).collect::<Vec<_>>())
-            })?;
+        drop_if_empty(&store.sessions, &store.documents().schema)?;
+        for (gateway, name) in &commits {
+            drop_if_empty(&self.engine.through(*gateway)?.warehouse, name.schema())?;
         }
         Error::check(self.failures)
     }
@@ -226,25 +234,28 @@ impl<'a> Janitor<'a> {
         }
     }
 
-    /// Drops those of the objects that exist as the kind that sqlweir made. Returns the ones that are still there.
+    /// Drops those of the objects that exist as the kind that sqlweir made, each through its gateway. Returns the ones
+    /// that are still there.
     fn drop_objects<'n>(
         &mut self,
-        objects: impl Iterator<Item = (&'n ObjectName, ObjectKind)> + Clone,
+        objects: impl Iterator<Item = (Option<&'n str>, &'n ObjectName, ObjectKind)>,
     ) -> Result<HashSet<ObjectName>> {
-        let warehouse = &self.engine.warehouse;
+        let selected = self.engine;
+        let objects: Vec<_> = objects.collect();
+        let reachable = objects.iter().filter(|(gateway, ..)| selected.through(*gateway).is_ok());
+        let catalog = selected.catalog(reachable.map(|(gateway, name, _)| Home::new(*gateway, name.schema())))?;
         let mut kept = HashSet::new();
-        let schemas = objects.clone().map(|(name, _)| name.schema().clone()).collect();
-        let catalog = warehouse.with(|connection| read_catalog(connection, schemas))?;
-        let found: Vec<_> = objects.filter(|(name, kind)| catalog.kind(name) == Some(*kind)).collect();
-        for group in found.chunks(DROPS_TOGETHER) {
-            let is_dropped = self.drop_together(group)?;
-            for &(name, kind) in group {
-                match if is_dropped { Ok(()) } else { self.drop_object(name, kind) } {
-                    Ok(()) => self.observer.notify(&Event::Dropped { name: name.clone() }),
-                    Err(error) if error.is_fatal() => return Err(error),
-                    Err(error) => {
-                        self.failures.push(error.context(format!("cannot drop {name}")));
-                        kept.extend((!self.forgets).then(|| name.clone()));
+        for leg in objects.chunk_by(|left, right| left.0 == right.0) {
+            let gateway = leg[0].0;
+            let leg = leg.iter().map(|&(_, name, kind)| (name, kind));
+            match selected.through(gateway) {
+                Ok(engine) => {
+                    let found = leg.filter(|(name, kind)| catalog.on(gateway).kind(name) == Some(*kind));
+                    self.drop_found(&engine, &Vec::from_iter(found), &mut kept)?;
+                }
+                Err(error) => {
+                    for (name, _) in leg {
+                        self.note_drop(name, Err(error.clone()), &mut kept)?;
                     }
                 }
             }
@@ -253,22 +264,49 @@ impl<'a> Janitor<'a> {
     }
 
     /// Tries once to drop all of the objects in one transaction, and says whether it did.
-    fn drop_together(&self, objects: &[(&ObjectName, ObjectKind)]) -> Result<bool> {
-        if !self.engine.capabilities.transactional_ddl || objects.len() < WORTH_TOGETHER {
+    fn drop_together(engine: &Engine, objects: &[(&ObjectName, ObjectKind)]) -> Result<bool> {
+        if !engine.capabilities.transactional_ddl || objects.len() < WORTH_TOGETHER {
             return Ok(false);
         }
         let drops: Vec<_> = objects.iter().map(|&(name, kind)| Operation::Drop { name: name.clone(), kind }).collect();
-        let warehouse = &self.engine.warehouse;
+        let warehouse = &engine.warehouse;
         match warehouse.with(|connection| transaction(connection, Purpose::Switch, |within| within.apply(&drops))) {
             Err(error) if error.is_fatal() => Err(error),
             outcome => Ok(outcome.is_ok()),
         }
     }
 
+    fn drop_found(
+        &mut self,
+        engine: &Engine,
+        found: &[(&ObjectName, ObjectKind)],
+        kept: &mut HashSet<ObjectName>,
+    ) -> Result<()> {
+        for group in found.chunks(DROPS_TOGETHER) {
+            let is_dropped = Self::drop_together(engine, group)?;
+            for &(name, kind) in group {
+                let outcome = if is_dropped { Ok(()) } else { self.drop_object(engine, name, kind) };
+                self.note_drop(name, outcome, kept)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn note_drop(&mut self, name: &ObjectName, outcome: Result<()>, kept: &mut HashSet<ObjectName>) -> Result<()> {
+        match outcome {
+            Ok(()) => self.observer.notify(&Event::Dropped { name: name.clone() }),
+            Err(error) if error.is_fatal() => return Err(error),
+            Err(error) => {
+                self.failures.push(error.context(format!("cannot drop {name}")));
+                kept.extend((!self.forgets).then(|| name.clone()));
+            }
+        }
+        Ok(())
+    }
+
     /// Like a switch, it does not keep readers queueing behind a long query.
-    fn drop_object(&self, name: &ObjectName, kind: ObjectKind) -> Result<()> {
-        let warehouse = &self.engine.warehouse;
-        let capabilities = &self.engine.capabilities;
+    fn drop_object(&self, engine: &Engine, name: &ObjectName, kind: ObjectKind) -> Result<()> {
+        let Engine { warehouse, capabilities, .. } = engine;
         let drop = [Operation::Drop { name: name.clone(), kind }];
         warehouse.with(|connection| {
             warehouse.retry_for(self.patience, || {
@@ -282,8 +320,8 @@ impl<'a> Janitor<'a> {
 
     fn remove_environment(&mut self, state: &State, name: &str) -> Result<()> {
         let views = state.published(name).iter().filter(|publication| publication.is_view());
-        let kept = self.drop_objects(views.clone().map(|publication| (&publication.name, ObjectKind::View)))?;
-        self.drop_empty_schemas(state, views.clone().map(|publication| publication.name.schema().clone()).collect())?;
+        let kept = self.drop_objects(views.clone().map(|view| (view.gateway(), &view.name, ObjectKind::View)))?;
+        self.drop_empty_schemas(state, views.clone().map(|view| view.home()).collect())?;
         let left: Vec<_> = views.filter(|publication| kept.contains(&publication.name)).cloned().collect();
         let header = state.headers.get(name).map(|header| Header { removed: left.is_empty(), ..header.clone() });
         let publications = Some((name.to_owned(), left));
@@ -296,17 +334,24 @@ impl<'a> Janitor<'a> {
     }
 
     /// A schema goes only if sqlweir created it and nothing at all is left in it.
-    fn drop_empty_schemas(&self, state: &State, mut schemas: BTreeSet<SchemaName>) -> Result<()> {
-        schemas.retain(|schema| state.schemas.contains(schema));
-        let warehouse = &self.engine.warehouse;
-        let catalog = warehouse.with(|connection| read_catalog(connection, schemas.clone()))?;
-        let mut dropped_schemas = Vec::from_iter(schemas.into_iter().filter(|schema| !catalog.has_schema(schema)));
-        for schema in catalog.empty_schemas() {
-            match warehouse.with(|connection| connection.apply(&[Operation::DropSchema(schema.clone())])) {
-                Ok(()) => dropped_schemas.push(schema),
-                Err(error) if error.is_fatal() => return Err(error),
-                // It can hold things that the catalog does not list, such as functions. Then it stays.
-                Err(_) => {}
+    fn drop_empty_schemas(&self, state: &State, homes: BTreeSet<Home>) -> Result<()> {
+        let mut groups: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for home in homes.intersection(&state.schemas) {
+            groups.entry(home.gateway.as_deref()).or_default().insert(home.schema.clone());
+        }
+        let mut dropped_schemas = Vec::new();
+        for (gateway, schemas) in groups {
+            let Ok(engine) = self.engine.through(gateway) else { continue };
+            let catalog = engine.warehouse.with(|connection| read_catalog(connection, schemas.clone()))?;
+            let gone = schemas.iter().filter(|schema| !catalog.has_schema(schema));
+            dropped_schemas.extend(gone.map(|schema| Home::new(gateway, schema)));
+            for schema in catalog.empty_schemas() {
+                match engine.warehouse.with(|connection| connection.apply(&[Operation::DropSchema(schema.clone())])) {
+                    Ok(()) => dropped_schemas.push(Home::new(gateway, &schema)),
+                    Err(error) if error.is_fatal() => return Err(error),
+                    // It can hold things that the catalog does not list, such as functions. Then it stays.
+                    Err(_) => {}
+                }
             }
         }
         self.engine.store.write(&Update { dropped_schemas, ..Update::default() })
@@ -397,17 +442,24 @@ impl<'a> Janitor<'a> {
             ..(*table).clone()
         };
         engine.store.write(&Update { tables: tables.iter().map(emptied).collect(), ..Update::default() })?;
-        let scratch: Vec<_> = tables.iter().flat_map(|table| scratch_of(engine, table)).collect();
-        let objects = tables.iter().map(|table| (&table.name, table.kind));
-        let kept = self.drop_objects(objects.chain(scratch.iter().map(|name| (name, ObjectKind::Table))))?;
+        let reachable = engine.by_gateway(tables.iter().copied()).into_iter().flat_map(|(_, tables)| tables);
+        let scratch: Vec<_> = reachable.flat_map(|table| scratch_of(engine, table).map(|name| (table, name))).collect();
+        let scratch = scratch.iter().map(|(table, name)| (table.gateway(), name, ObjectKind::Table));
+        let objects = tables.iter().map(|table| (table.gateway(), &table.name, table.kind));
+        let kept = self.drop_objects(objects.chain(scratch))?;
 
         let (left, gone): (Vec<&Table>, Vec<&Table>) = tables.into_iter().partition(|table| kept.contains(&table.name));
-        for (commits, tables) in Commits::new(engine).grouped(gone.iter().copied()) {
-            let deletes = commits.delete(Collection::Commits, &tables.iter().map(|table| table.id).collect::<Vec<_>>());
-            engine.warehouse.retrying(|connection| match commits.missing(connection, &[Collection::Commits])?[..] {
-                [] => connection.apply(&deletes),
-                _ => Ok(()),
-            })?;
+        for (engine, gone) in engine.by_gateway(gone.iter().copied()) {
+            for (commits, tables) in Commits::new(&engine).grouped(gone) {
+                let deletes =
+                    commits.delete(Collection::Commits, &tables.iter().map(|table| table.id).collect::<Vec<_>>());
+                engine.warehouse.retrying(|connection| {
+                    match commits.missing(connection, &[Collection::Commits])?[..] {
+                        [] => connection.apply(&deletes),
+                        _ => Ok(()),
+                    }
+                })?;
+            }
         }
         let tables = left.into_iter().map(|table| Table { sequence: table.sequence + 2, ..table.clone() }).collect();
         engine.store.write(&Update {

@@ -49,7 +49,8 @@ impl Execution<'_> {
     pub(super) fn check_kept_tables(&self, tables: &Tables) -> Result<KeptTables> {
         let layout = &self.stages.layout;
         let (questions, mut changes) = self.questions(tables);
-        let answers = graph::map(&questions, self.engine.workers, |question| self.answer(question))?;
+        let answers =
+            graph::map(&questions, self.engine.workers, |question| self.on(question.replaced.node).answer(question))?;
         let mut warnings = Vec::new();
         let mut pending = RangeSet::default();
         for (Question { replaced, readers, .. }, answer) in questions.iter().zip(answers) {

@@ -85,7 +85,7 @@ impl Execution<'_> {
             let new = node.placement.table().and_then(|id| tables.get(&id));
             let Some((old, new)) = old.zip(new) else { return Ok(None) };
             let keeps_rows = self.intent.same_rows.contains(node.name()) && !starts_later(node, old, new);
-            match self.loss_of(node, old, new) {
+            match self.on(node).loss_of(node, old, new) {
                 // After such a change the two need not have a column in common.
                 Err(error) if !keeps_rows && !error.is_fatal() => Ok(None),
                 Err(error) => Err(error.context(format!("cannot check that {} keeps its history", node.name()))),
@@ -113,7 +113,7 @@ impl Execution<'_> {
     }
 
     fn loss_of(&self, node: &Node, old: &Table, new: &Table) -> Result<Option<Loss>> {
-        let is_there = self.catalog.is_none_or(|catalog| catalog.kind(&old.name).is_some());
+        let is_there = self.catalog.is_none_or(|catalog| catalog.on(old.gateway()).kind(&old.name).is_some());
         let had = old.reach().within(TimeRange::new(Calendar::first(node, new), crate::Timestamp::MAX));
         let computed = &new.built.ledger;
         let within = had.intersect(computed);

@@ -35,7 +35,7 @@ mod widen;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use advice::advise;
 use commits::Commits;
@@ -44,10 +44,10 @@ use verify::{Findings, Verdict};
 
 use crate::adapter::Operation;
 use crate::base::sync::{lock, read};
-use crate::engine::{Engine, PendingWork, estimate};
+use crate::engine::{Engine, Engines, PendingWork, estimate};
 use crate::macros::RuntimeStage;
 use crate::project::seed::Seeds;
-use crate::snapshot::PROD;
+use crate::snapshot::{Node, PROD};
 use crate::stages::catalog::Catalog;
 use crate::stages::switch::{Switch, SwitchInputs};
 use crate::stages::{Edit, Intent, Phase, Stages, When};
@@ -108,6 +108,7 @@ pub(crate) fn execute(
         let PendingWork { stages, catalog, closing, .. } = &pending;
         let execution = Execution {
             engine,
+            engines: &engine.engines(&stages.layout)?,
             observer,
             recorder,
             seeds,
@@ -116,12 +117,12 @@ pub(crate) fn execute(
             catalog: catalog.as_ref(),
             lease: &lease,
             claim: locks.are_needed().then_some(&claim),
-            tables: RwLock::new(stages.tables.clone()),
-            audited: Mutex::new(state.audited.get(environment).cloned().unwrap_or_default()),
-            publications: RwLock::new(std::mem::take(&mut state.publications)),
-            unsaved: Mutex::default(),
-            batches: Mutex::new(rounds.batches),
-            writing: RwLock::new(()),
+            tables: Arc::new(RwLock::new(stages.tables.clone())),
+            audited: Arc::new(Mutex::new(state.audited.get(environment).cloned().unwrap_or_default())),
+            publications: Arc::new(RwLock::new(std::mem::take(&mut state.publications))),
+            unsaved: Arc::default(),
+            batches: Arc::new(Mutex::new(rounds.batches)),
+            writing: Arc::new(RwLock::new(())),
         };
         execution.build(&state, &mut rounds)?;
         match execution.verify(&state, &mut rounds.findings)? {
@@ -145,8 +146,11 @@ struct Rounds {
     findings: Findings,
 }
 
+/// Its copies share all but their engines.
+#[derive(Clone)]
 struct Execution<'a> {
     engine: &'a Engine,
+    engines: &'a Engines<'a>,
     observer: &'a dyn Observer,
     recorder: &'a Recorder<'a>,
     seeds: &'a dyn Seeds,
@@ -157,17 +161,22 @@ struct Execution<'a> {
     lease: &'a Lease,
     /// What the lease holds, where the engine needs locks.
     claim: Option<&'a Claim>,
-    tables: RwLock<Tables>,
-    publications: RwLock<BTreeMap<String, Vec<Publication>>>,
-    audited: Mutex<Audited>,
+    tables: Arc<RwLock<Tables>>,
+    publications: Arc<RwLock<BTreeMap<String, Vec<Publication>>>>,
+    audited: Arc<Mutex<Audited>>,
     /// Records that changed with nothing in the warehouse, and so are stored together when the phase ends.
-    unsaved: Mutex<Vec<Table>>,
-    batches: Mutex<u64>,
+    unsaved: Arc<Mutex<Vec<Table>>>,
+    batches: Arc<Mutex<u64>>,
     /// Shared by batches, except by one that has to be tried on its own.
-    writing: RwLock<()>,
+    writing: Arc<RwLock<()>>,
 }
 
 impl Execution<'_> {
+    /// The same execution, through a model's gateway.
+    fn on(&self, node: &Node) -> Self {
+        Self { engine: self.engines.of(&node.model), ..self.clone() }
+    }
+
     fn holds(&self, needed: &Claim) -> bool {
         self.claim.is_none_or(|claim| claim.covers(needed))
     }
@@ -264,14 +273,14 @@ impl Execution<'_> {
             self.lease.verify()?;
         }
         store.commit(&operations).map_err(|error| store.explain(&update, error))?;
-        for schema in &stages.schemas {
-            let create = || {
-                self.engine.warehouse.with(|connection| connection.apply(&[Operation::CreateSchema(schema.clone())]))
-            };
+        for home in &stages.schemas {
+            let engine = self.engine.through(home.gateway.as_deref())?;
+            let operation = [Operation::CreateSchema(home.schema.clone())];
+            let create = || engine.warehouse.with(|connection| connection.apply(&operation));
             // The first try can lose a race with another command that creates the same schema.
             create()
                 .or_else(|_| create())
-                .map_err(|error| error.context(format!("cannot create the schema {schema}")))?;
+                .map_err(|error| error.context(format!("cannot create the schema {home}")))?;
         }
         Ok(())
     }
@@ -292,7 +301,11 @@ impl Execution<'_> {
     }
 
     fn build_switch(&self, inputs: SwitchInputs<'_>, edits: &[(crate::base::digest::Digest, Edit)]) -> Result<Switch> {
-        inputs.switch(edits, Some(&mut |query| self.engine.warehouse.with(|connection| connection.describe(query))))
+        inputs.switch(edits, Some(&mut |gateway, query| self.describe(gateway, query)))
+    }
+
+    fn describe(&self, gateway: Option<&str>, query: &str) -> Result<Vec<crate::adapter::Column>> {
+        self.engine.through(gateway)?.warehouse.with(|connection| connection.describe(query))
     }
 
     /// Returns what failed after the switch had taken effect, which holds up no other work.

@@ -12,6 +12,7 @@ use super::{Commits, Execution};
 use crate::adapter::{self, Column, Connection};
 use crate::base::graph::{self, Outcome};
 use crate::base::sync::{lock, read};
+use crate::engine::Engine;
 use crate::macros::RuntimeStage;
 use crate::model::Kind;
 use crate::python::warehouse::{Acted, Link};
@@ -55,25 +56,33 @@ pub(super) struct Notes {
 impl Execution<'_> {
     pub(super) fn phase(&self, phase: &Phase, when: When) -> Result<()> {
         if when == When::AfterSwitch && self.switch_leaves_residue() {
-            self.engine.warehouse.close_idle();
+            self.engine.gateways.pools().for_each(|pool| pool.close_idle());
         }
         if phase.is_empty() {
             return Ok(());
         }
-        let stand_ins = match when {
-            When::BeforeSwitch => self.stages.stand_ins_before_switch(self.engine.names()),
+        let stand_ins = |engine: &Engine| match when {
+            When::BeforeSwitch => self.stages.stand_ins_before_switch(engine.names()),
             When::AfterSwitch => BTreeMap::new(),
         };
+        let stand_ins: BTreeMap<_, _> = self.engines.all().map(|engine| (&engine.gateway, stand_ins(engine))).collect();
+        let nodes = &self.stages.layout.nodes;
+        let workers = phase.tasks.keys().map(|index| self.engines.of(&nodes[*index].model).workers).min().unwrap_or(1);
         let written: Vec<_> = phase.tables().filter_map(|id| read(&self.tables).get(&id).cloned()).collect();
-        Commits::new(self.engine).open(self.lease, &written)?;
+        for (engine, tables) in self.engine.by_gateway(&written) {
+            Commits::new(&engine).open(self.lease, tables)?;
+        }
         let audited = lock(&self.audited).clone();
 
         let company = RwLock::new(());
         let job = |index: usize, work: &dyn Fn(&mut Job<'_>) -> Result<()>| match phase.tasks.get(&index) {
-            Some(task) => self.job(index, task, &stand_ins, &company, work),
+            Some(task) => {
+                let own = self.on(&nodes[index]);
+                own.job(index, task, &stand_ins[&own.engine.gateway], &company, work)
+            }
             None => Ok(()),
         };
-        let mut outcomes = graph::walk(&phase.order, self.engine.workers, |index| job(index, &|job| job.run()));
+        let mut outcomes = graph::walk(&phase.order, workers, |index| job(index, &|job| job.run()));
         for (&index, _) in phase.tasks.iter().filter(|(index, _)| outcomes[**index] == Outcome::Skipped) {
             self.observer.notify(&Event::Skipped { model: self.stages.layout.nodes[index].name().clone() });
         }
@@ -84,8 +93,7 @@ impl Execution<'_> {
             !task.late_audits.is_empty() && is_done(**index) && read.all(is_done)
         };
         let late: Vec<_> = phase.tasks.iter().filter(can_audit).map(|(index, _)| *index).collect();
-        let late =
-            graph::each(&late, self.engine.workers, |&index| job(index, &|job| job.recheck(&job.task.late_audits)));
+        let late = graph::each(&late, workers, |&index| job(index, &|job| job.recheck(&job.task.late_audits)));
 
         outcomes.extend([late, self.save(&audited)].into_iter().filter_map(Result::err).map(Outcome::Failed));
         graph::failures(outcomes)

@@ -42,14 +42,15 @@ impl Execution<'_> {
         if parts.iter().any(|part| part.model.macros.act()) {
             return None;
         }
-        let now = self.engine.now;
+        let engine = self.engines.of(&reader.model);
+        let now = engine.now;
         let stand_in =
             |_: usize, node: &Node| Some(if node.is_transparent() { StandIn::Inline } else { StandIn::Unchanged });
-        let renderer = Renderer::new(self.engine.language(), &self.stages.layout, tables, now);
+        let renderer = Renderer::new(engine.language(), &self.stages.layout, tables, now);
         let renderer = renderer.at(TimeRange::new(reader.snapshot.start, now), now).with_stand_ins(&stand_in);
         // Queries of several dialects can be put together only in the warehouse's.
         let is_one_dialect = parts.iter().all(|part| part.model.macros.dialect == reader.model.macros.dialect);
-        let names = if is_one_dialect { reader.model.names(self.engine.names()) } else { self.engine.names() };
+        let names = if is_one_dialect { reader.model.names(engine.names()) } else { engine.names() };
         Some((renderer.untranslated_in(names.dialect).query(reader, RuntimeStage::Evaluating).ok()?, names))
     }
 }

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use crate::Result;
 use crate::adapter::{ObjectKind, Operation};
-use crate::engine::{Engine, read_catalog};
+use crate::engine::Engine;
 use crate::sql::columns;
-use crate::state::{PendingSwitch, Publication, State, Table, Update};
+use crate::state::{Home, PendingSwitch, Publication, State, Table, Update};
 
 /// The update that gives up a switch. The environment keeps its earlier record, every view that the switch may have
 /// touched is in doubt, and each table's record gets the columns that it has now.
@@ -24,15 +24,16 @@ pub(super) fn abandon(engine: &Engine, pending: &PendingSwitch) -> Result<Option
         return Ok(None);
     }
     let touched: HashSet<_> = operations.iter().filter_map(Operation::object).collect();
-    let schemas = touched.iter().map(|name| name.schema().clone()).collect();
-    let catalog = engine.warehouse.with(|connection| read_catalog(connection, schemas))?;
+    let homes = operations.each().filter_map(|(gateway, one)| Some(Home::new(gateway, one.object()?.schema())));
+    let catalog = engine.catalog(homes)?;
 
     let mut tables = Vec::new();
     for table in state.tables.values().filter(|table| table.exists() && touched.contains(&table.name)) {
         let mut table = Table { sequence: table.sequence + 1, ..table.clone() };
         if let Some(view) = &mut table.built.view {
             view.signature = None;
-        } else if catalog.kind(&table.name).is_some() {
+        } else if catalog.on(table.gateway()).kind(&table.name).is_some() {
+            let engine = engine.through(table.gateway())?;
             let names = engine.names();
             let built = &mut table.built;
             let query = format!("SELECT * FROM {}", names.sql(&table.name));
@@ -48,7 +49,10 @@ pub(super) fn abandon(engine: &Engine, pending: &PendingSwitch) -> Result<Option
 
     let mut publications = by_name(state.published(environment));
     for new in pending.update.publications.iter().flat_map(|(_, publications)| publications) {
-        if new.is_view() && touched.contains(&new.name) && catalog.kind(&new.name) == Some(ObjectKind::View) {
+        if new.is_view()
+            && touched.contains(&new.name)
+            && catalog.on(new.gateway()).kind(&new.name) == Some(ObjectKind::View)
+        {
             let grants = publications.get(&new.name).map(|old| old.grants.clone()).unwrap_or_default();
             publications.insert(new.name.clone(), Publication { grants, ..new.clone() });
         }

@@ -1,6 +1,7 @@
 //! Commits a switch: in one transaction where the warehouse allows, else by recording it first.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::time::Duration;
 
 use super::swap::Swap;
@@ -29,8 +30,9 @@ pub(super) struct Switched {
 
 pub(super) fn commit(engine: &Engine, lease: &Lease, environment: &str, switch: Switch) -> Result<Switched> {
     let Switch { mut operations, mut finishing, update, .. } = switch;
-    if engine.capabilities.transactional_ddl && runs(engine, &[operations.as_slice(), &finishing].concat()).len() <= 1 {
-        operations.append(&mut finishing);
+    let has_transaction = operations.stays() && finishing.stays() && engine.capabilities.transactional_ddl;
+    if has_transaction && runs(engine, &[&operations[..], &finishing[..]].concat()).len() <= 1 {
+        operations.append(std::mem::take(&mut finishing));
         let catalog = runs(engine, &operations).first().and_then(|(catalog, _)| *catalog);
         if !operations.is_empty() && Commits::new(engine).commits(catalog).is_none() {
             let record = engine.store.operations(&update)?;
@@ -157,11 +159,7 @@ enum Progress {
 }
 
 fn carry_out(engine: &Engine, lease: &Lease, pending: &mut PendingSwitch, attempt: Attempt) -> Result<Progress> {
-    let outcome = match engine.capabilities.transactional_ddl {
-        true => in_transactions(engine, lease, pending),
-        false => one_by_one(engine, lease, pending, attempt),
-    };
-    match outcome {
+    match by_gateway(engine, lease, pending, attempt) {
         Ok(None) => Ok(Progress::Complete),
         Ok(Some(refusal)) => {
             engine.store.write(&Update { settled: Some(pending.environment.clone()), ..Update::default() })?;
@@ -172,10 +170,31 @@ fn carry_out(engine: &Engine, lease: &Lease, pending: &mut PendingSwitch, attemp
     }
 }
 
+/// Has each gateway do its part in turn. If the first is refused before it changes anything, the refusal is returned.
+fn by_gateway(engine: &Engine, lease: &Lease, pending: &mut PendingSwitch, attempt: Attempt) -> Result<Option<Error>> {
+    for (gateway, leg) in pending.operations.legs() {
+        if leg.end <= pending.done {
+            continue;
+        }
+        let engine = &*engine.through(gateway.as_deref())?;
+        let outcome = match engine.capabilities.transactional_ddl {
+            true => in_transactions(engine, lease, pending, leg),
+            false => one_by_one(engine, lease, pending, leg.end, attempt),
+        };
+        if let Some(refusal) = outcome.map_err(|error| engine.blame(error))? {
+            return Ok(Some(engine.blame(refusal)));
+        }
+    }
+    Ok(None)
+}
+
 /// Stores a recorded switch whose views are in place. Comments, grants and statements that fail do not hold it up.
 fn settle(engine: &Engine, lease: &Lease, pending: PendingSwitch) -> Result<Switched> {
     let PendingSwitch { environment, finishing, mut update, .. } = pending;
-    let late_failure = match finish(engine, &finishing) {
+    let finish_leg = |(gateway, leg): (Option<String>, Range<usize>)| {
+        engine.through(gateway.as_deref()).and_then(|engine| finish(&engine, &finishing[leg]))
+    };
+    let late_failure = match finishing.legs().into_iter().try_for_each(finish_leg) {
         Ok(()) => None,
         Err(error) if error.is_fatal() => return Err(incomplete(error, &environment)),
         Err(error) => {
@@ -219,9 +238,14 @@ fn runs<'a>(engine: &Engine, operations: &'a [Operation]) -> Vec<(Option<&'a str
 
 /// Commits each run with a marker that tells a later attempt to skip it. If the first is refused then nothing has
 /// changed, and the refusal is returned.
-fn in_transactions(engine: &Engine, lease: &Lease, pending: &mut PendingSwitch) -> Result<Option<Error>> {
+fn in_transactions(
+    engine: &Engine,
+    lease: &Lease,
+    pending: &mut PendingSwitch,
+    leg: Range<usize>,
+) -> Result<Option<Error>> {
     let name = format!("switch {}", pending.environment);
-    for (index, (catalog, operations)) in runs(engine, &pending.operations).into_iter().enumerate() {
+    for (index, (catalog, operations)) in (leg.start..).zip(runs(engine, &pending.operations[leg])) {
         let markers = Commits::new(engine).commits(catalog).unwrap_or_else(|| engine.store.documents());
         let found = engine.warehouse.with(|connection| {
             ensure(connection, &markers, &[Collection::Commits])?;
@@ -242,9 +266,15 @@ fn in_transactions(engine: &Engine, lease: &Lease, pending: &mut PendingSwitch) 
 
 /// Views are replaced in parallel, and can be replaced twice. After any other operation the progress is stored.
 /// If it starts with a swap that is refused then nothing has changed, and the refusal is returned.
-fn one_by_one(engine: &Engine, lease: &Lease, pending: &mut PendingSwitch, attempt: Attempt) -> Result<Option<Error>> {
+fn one_by_one(
+    engine: &Engine,
+    lease: &Lease,
+    pending: &mut PendingSwitch,
+    end: usize,
+    attempt: Attempt,
+) -> Result<Option<Error>> {
     let mut in_doubt = attempt == Attempt::Resumed;
-    while let Some(rest) = pending.operations.get(pending.done..).filter(|rest| !rest.is_empty()) {
+    while let Some(rest) = pending.operations.get(pending.done..end).filter(|rest| !rest.is_empty()) {
         lease.verify()?;
         let mut views = rest.iter().take_while(|operation| matches!(operation, Operation::CreateView(_))).count();
         if let Some(swap) = Swap::leading(engine, rest)? {

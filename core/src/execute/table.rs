@@ -22,7 +22,7 @@ impl Job<'_> {
 
     /// Drops whatever a failed attempt left under the name. A transaction leaves nothing, but the janitor can.
     pub(super) fn clear_name(&mut self, table: &Table) -> Result<()> {
-        let found = self.execution.catalog.and_then(|catalog| catalog.kind(&table.name));
+        let found = self.execution.catalog.and_then(|catalog| catalog.on(table.gateway()).kind(&table.name));
         let kind = found.or((self.protocol() == WriteProtocol::StageAuditPublish).then_some(table.kind));
         self.connection.apply(&Vec::from_iter(kind.map(|kind| Operation::Drop { name: table.name.clone(), kind })))
     }
@@ -30,7 +30,7 @@ impl Job<'_> {
     /// The same, for what was under the name when the command began.
     pub(super) fn drop_leftover(&mut self, table: &Table) -> Result<()> {
         match self.execution.catalog {
-            Some(catalog) if catalog.kind(&table.name).is_none() => Ok(()),
+            Some(catalog) if catalog.on(table.gateway()).kind(&table.name).is_none() => Ok(()),
             _ => self.clear_name(table),
         }
     }
@@ -91,7 +91,7 @@ impl Job<'_> {
         let tables = read(&execution.tables).clone();
         let reshaped = [(table.name.clone(), Some(columns.to_vec()))].into();
         // A failed statement would spoil this job's transaction, so the views are tried on another connection.
-        let mut describe = |query: &str| execution.engine.warehouse.with(|connection| connection.describe(query));
+        let mut describe = |gateway: Option<&str>, query: &str| execution.describe(gateway, query);
         let publications = read(&execution.publications);
         let names = execution.engine.names();
         let repairs =
@@ -101,7 +101,11 @@ impl Job<'_> {
                 Err(Error::refused(format!("its columns have changed, and the view {} needs the old ones", view.model))
                     .with_hint("change that model to match and plan, or bring the source's column back"))
             }
-            None => Ok(repairs.operations),
+            // The views of other gateways follow with the next switch of their environments.
+            None => {
+                let own = repairs.operations.each().filter(|(gateway, _)| *gateway == table.gateway());
+                Ok(own.map(|(_, operation)| operation.clone()).collect())
+            }
         }
     }
 }

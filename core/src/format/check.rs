@@ -60,7 +60,8 @@ pub(super) fn meanings<'f>(
     let texts: BTreeMap<PathBuf, &str> = files.map(|file| (config.root.join(&*file.path), &*file.text)).collect();
     let (models, errors) = excerpt::read(&texts, config, language);
     let hash = |model: Model| {
-        let hashes = (fingerprint::of(&model, language.names.dialect), expansion(&model, language));
+        let hashes =
+            (fingerprint::of(&model, model.names(language.names).dialect.warehouse()), expansion(&model, language));
         (model.header.path.to_string(), hashes)
     };
     let mut meanings: BTreeMap<String, Meaning> = BTreeMap::new();

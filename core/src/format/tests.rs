@@ -21,7 +21,7 @@ static PROJECT: LazyLock<Config> = LazyLock::new(|| {
 });
 
 fn once(text: &str, style: &Style, dialect: &Dialect) -> Result<String> {
-    let language = language(Names { dialect, default_catalog: Some("db") });
+    let language = language(Names::new(dialect, Some("db")));
     Ok(match files(&[Fragment::new("models/m.sql", text)], style, &PROJECT, language).remove(0)? {
         Outcome::Changed(new) => new.text,
         _ => text.to_owned(),
@@ -164,7 +164,7 @@ fn a_file_whose_meaning_would_change_is_refused() {
 #[test]
 fn a_buffer_keeps_its_line_endings() {
     let dialect = Dialect::default();
-    let language = language(Names { dialect: &dialect, default_catalog: None });
+    let language = language(Names::new(&dialect, None));
     let new = text(Path::new("models/m.sql"), "\u{feff}model (name s.m);\r\nselect 1\r\n", &PROJECT, language);
     assert_eq!(new.unwrap(), "\u{feff}MODEL (\r\n  name s.m\r\n);\r\n\r\nSELECT 1\r\n");
 }

@@ -30,6 +30,7 @@ pub(crate) fn used_with<'f>(
     let dialect = dialect.source(available.dialect.as_deref());
     let mut found = Macros { dialect: available.dialect.clone(), ..Macros::default() };
     found.bare_models.clone_from(&available.bare_models);
+    found.gateway.clone_from(&available.gateway);
     let mut search = Search::default();
     code.inspect(|code| search.python(code));
     for fragment in fragments.into_iter().filter(|fragment| super::may_have_macros(&fragment.text)) {

@@ -264,6 +264,9 @@ pub(crate) struct Macros {
     /// The dialect of that SQL and of its macros, unless it is the warehouse's own.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) dialect: Option<String>,
+    /// The gateway that runs that SQL, unless it is the selected one. Its warehouse is the one that is meant here.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) gateway: Option<String>,
     /// Global and gateway variables, and `gateway` itself, by lower-case name.
     pub(crate) variables: BTreeMap<String, serde_json::Value>,
     /// Blueprint variables by lower-case name, as SQL.
@@ -390,6 +393,11 @@ impl Model {
             about: Default::default(),
             written: BTreeMap::new(),
         }
+    }
+
+    /// The gateway that computes it and keeps its table, unless that is the selected one.
+    pub(crate) fn gateway(&self) -> Option<&str> {
+        self.macros.gateway.as_deref()
     }
 
     /// What gives its rows.

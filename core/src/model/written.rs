@@ -20,6 +20,7 @@ pub(crate) struct Term<'a> {
 impl Macros {
     /// How to read the SQL that these belong to.
     pub(crate) fn names<'a>(&self, warehouse: Names<'a>) -> Names<'a> {
+        let warehouse = self.gateway.as_deref().map_or(warehouse, |gateway| warehouse.on(Some(gateway)));
         Names { dialect: warehouse.dialect.source(self.dialect.as_deref()), ..warehouse }
     }
 }

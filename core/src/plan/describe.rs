@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError, RwLock};
 use crate::adapter::{Column, ObjectKind};
 use crate::base::graph;
 use crate::base::sync::lock;
-use crate::engine::{Engine, describe_model};
+use crate::engine::{Engine, Engines, describe_model};
 use crate::model::{Kind, Model};
 use crate::render::{self, Renderer, StandIn};
 use crate::snapshot::{Layout, Node};
@@ -29,7 +29,7 @@ pub(crate) fn wanted(stages: &Stages, intent: &Intent) -> Vec<bool> {
 }
 
 struct Describer<'a> {
-    engine: &'a Engine,
+    engines: Engines<'a>,
     stages: &'a Stages,
     wanted: &'a [bool],
     /// See [`follows_statements`].
@@ -72,7 +72,7 @@ pub(super) fn follows_statements(engine: &Engine, stages: &Stages) -> Vec<bool> 
 impl<'a> Describer<'a> {
     fn ask(engine: &'a Engine, stages: &'a Stages, wanted: &'a [bool]) -> Result<Self> {
         let describer = Self {
-            engine,
+            engines: engine.engines(&stages.layout)?,
             stages,
             wanted,
             has_statements: follows_statements(engine, stages),
@@ -89,11 +89,11 @@ impl<'a> Describer<'a> {
     }
 
     fn describe(&self, index: usize) -> Result<()> {
+        let engine = self.engines.of(&self.stages.layout.nodes[index].model);
         let node = &self.stages.layout.nodes[index];
-        let dialect = self.engine.names().dialect;
-        let ask = |probe: Option<&str>| {
-            self.engine.warehouse.with(|connection| describe_model(connection, &node.model, probe))
-        };
+        let dialect = engine.names().dialect;
+        let ask =
+            |probe: Option<&str>| engine.warehouse.with(|connection| describe_model(connection, &node.model, probe));
         let own = if node.model.reads_itself { self.own_columns(index)? } else { Vec::new() };
         let ask_reprinted = |error: Error| {
             let may_help = error.kind() == ErrorKind::Warehouse && node.model.query.is_some();
@@ -150,9 +150,10 @@ impl<'a> Describer<'a> {
 
     /// The model's query, with a row-less stand-in for each parent that is not built yet.
     fn probe(&self, index: usize, own: &[Column], reprints: bool) -> Result<Probe> {
+        let engine = self.engines.of(&self.stages.layout.nodes[index].model);
         let layout = &self.stages.layout;
-        let names = self.engine.names();
-        let now = self.engine.now;
+        let names = engine.names();
+        let now = engine.now;
         let node = &layout.nodes[index];
         let acts = |part: &&Node| {
             part.model.macros.act() && macros::used(&part.model.query, &part.model.macros, names.dialect).act()
@@ -186,8 +187,7 @@ impl<'a> Describer<'a> {
             self.stages.phases().into_iter().find_map(|phase| phase.tasks.get(&index)?.batches(node).next());
         let unit = node.model.schedule.unit;
         let range = first_batch.unwrap_or(TimeRange::new(unit.shift(now, -1), unit.floor(now)));
-        let renderer =
-            Renderer::new(self.engine.language(), layout, tables, now).at(range, now).with_stand_ins(&stand_in);
+        let renderer = Renderer::new(engine.language(), layout, tables, now).at(range, now).with_stand_ins(&stand_in);
         let renderer = if reprints { renderer.trying_reprint() } else { renderer };
         let probe = renderer.probe(node).map_err(|error| error.context(node.name()))?;
         Ok(if unknowable.get() { Probe::Unknowable } else { Probe::Query(probe) })
@@ -195,9 +195,10 @@ impl<'a> Describer<'a> {
 
     /// What a model that reads itself finds there.
     fn own_columns(&self, index: usize) -> Result<Vec<Column>> {
+        let engine = self.engines.of(&self.stages.layout.nodes[index].model);
         let node = &self.stages.layout.nodes[index];
         let model = &node.model;
-        let names = self.engine.names();
+        let names = engine.names();
         let in_prod = node.prod.as_ref().and_then(|prod| self.stages.tables.get(&prod.version));
         let cast = || self.cast_columns(model);
         let mut own = Some(model.columns.clone())
@@ -217,19 +218,20 @@ impl<'a> Describer<'a> {
 
     /// The columns of a query that casts each of them, with the warehouse's types.
     fn cast_columns(&self, model: &Model) -> Option<Vec<Column>> {
-        let source = model.names(self.engine.names());
-        let mut columns = sql::cast_columns(&expand(model, self.engine).ok()?, source.dialect)?;
+        let engine = self.engines.of(model);
+        let source = model.names(engine.names());
+        let mut columns = sql::cast_columns(&expand(model, engine).ok()?, source.dialect)?;
         for column in columns.iter_mut().filter(|_| source.dialect.is_foreign()) {
-            column.data_type =
-                self.engine.translation.convert_type(&column.data_type, source, source.dialect.warehouse());
+            column.data_type = engine.translation.convert_type(&column.data_type, source, source.dialect.warehouse());
         }
         Some(columns)
     }
 
     /// What the query returns over the first guess at its own table that the warehouse accepts.
     fn try_own_columns(&self, index: usize) -> Option<Vec<Column>> {
+        let engine = self.engines.of(&self.stages.layout.nodes[index].model);
         let layout = &self.stages.layout;
-        let dialect = self.engine.names().dialect;
+        let dialect = engine.names().dialect;
         let node = &layout.nodes[index];
         let inherited: Vec<_> = {
             let tables = self.tables.read().unwrap_or_else(PoisonError::into_inner);
@@ -239,10 +241,10 @@ impl<'a> Describer<'a> {
             };
             layout.parents(node).flat_map(columns).collect()
         };
-        let query = expand(&node.model, self.engine).ok()?;
+        let query = expand(&node.model, engine).ok()?;
         super::guesses::own_columns(&node.model, &query, &inherited, dialect).into_iter().find_map(|guess| {
             let Ok(Probe::Query(Some(probe))) = self.probe(index, &guess, false) else { return None };
-            self.engine.warehouse.with(|connection| connection.describe(&probe)).ok()
+            engine.warehouse.with(|connection| connection.describe(&probe)).ok()
         })
     }
 
@@ -267,22 +269,24 @@ impl<'a> Describer<'a> {
 
     /// The place that the warehouse complains of, and whether it lacks a comma.
     fn blame(&self, node: &Node, error: &Error) -> Option<(Location, bool)> {
+        let engine = self.engines.of(&node.model);
         let model = &node.model;
-        let query = expand(model, self.engine).ok().filter(|_| error.kind() == ErrorKind::Warehouse)?;
-        let blame = analysis::blame(&query, error.message(), model.names(self.engine.names()).dialect)?;
+        let query = expand(model, engine).ok().filter(|_| error.kind() == ErrorKind::Warehouse)?;
+        let blame = analysis::blame(&query, error.message(), model.names(engine.names()).dialect)?;
         Some((locate(model, &query, blame.span), blame.lacks_comma))
     }
 
     fn find_mistake(&self, node: &Node, error: &Error) -> Option<Error> {
+        let engine = self.engines.of(&node.model);
         let model = &node.model;
-        let names = model.names(self.engine.names());
+        let names = model.names(engine.names());
         let layout = &self.stages.layout;
-        let query = expand(model, self.engine).ok()?;
+        let query = expand(model, engine).ok()?;
         let tables = self.tables.read().unwrap_or_else(PoisonError::into_inner);
         let columns = |name: &ObjectName| {
             let parent = layout.node(name)?;
             if parent.model.kind == Kind::Embedded {
-                return sql::column_names(&expand(&parent.model, self.engine).ok()?, parent.model.names(names).dialect);
+                return sql::column_names(&expand(&parent.model, engine).ok()?, parent.model.names(names).dialect);
             }
             let columns = &tables.get(&parent.placement.table()?)?.built.columns;
             (!columns.is_empty()).then(|| columns.iter().map(|column| column.name.clone()).collect())

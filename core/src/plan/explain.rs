@@ -11,7 +11,7 @@ use crate::render::{Renderer, StandIn, audit};
 use crate::snapshot::Node;
 use crate::sql::Relation;
 use crate::stages::{Phase, Stages, Task};
-use crate::state::{Status, Table, Tables};
+use crate::state::{Routed, Status, Table, Tables};
 use crate::{Result, TimeRange};
 
 /// One step of a plan.
@@ -29,14 +29,19 @@ pub struct Step {
 pub(crate) fn steps(engine: &Engine, pending: &PendingWork) -> Result<Vec<Step>> {
     let PendingWork { stages, switch, .. } = pending;
     let mut explainer = Explainer { engine, stages, steps: Vec::new() };
-    let schemas: Vec<_> = stages.schemas.iter().cloned().map(Operation::CreateSchema).collect();
-    explainer.add("prepare", "create schemas".into(), &schemas)?;
+    let mut schemas = Routed::default();
+    for home in &stages.schemas {
+        schemas.add(home.gateway.as_deref(), [Operation::CreateSchema(home.schema.clone())]);
+    }
+    explainer.add_routed("prepare", "create schemas", &schemas)?;
     let stand_ins = stages.stand_ins_before_switch(engine.names());
     let stand_in =
         |index: usize, _: &Node| Some(stand_ins.get(&index)?.clone().map_or(StandIn::Inline, StandIn::Query));
     explainer.phase("build", &stages.before, &stages.tables, &stand_in)?;
     let title = format!("switch {} and store its record", stages.layout.environment);
-    explainer.add("switch", title, &[switch.operations.as_slice(), &switch.finishing].concat())?;
+    let mut operations = switch.operations.clone();
+    operations.append(switch.finishing.clone());
+    explainer.add_routed("switch", &title, &operations)?;
     let mut switched = stages.tables.clone();
     switched.extend(switch.update.tables.iter().map(|table| (table.id, table.clone())));
     for id in stages.before.tables() {
@@ -53,8 +58,20 @@ struct Explainer<'a> {
 }
 
 impl Explainer<'_> {
-    fn add(&mut self, stage: &str, title: String, operations: &[Operation]) -> Result<()> {
-        let statements = operations.iter().map(|operation| self.engine.adapter().statements(operation));
+    fn add_routed(&mut self, stage: &str, title: &str, operations: &Routed) -> Result<()> {
+        let mut legs = operations.legs().into_iter();
+        legs.try_for_each(|(gateway, leg)| self.add(stage, (title.to_owned(), gateway.as_deref()), &operations[leg]))
+    }
+
+    fn add(
+        &mut self,
+        stage: &str,
+        (mut title, gateway): (String, Option<&str>),
+        operations: &[Operation],
+    ) -> Result<()> {
+        let engine = self.engine.through(gateway)?;
+        title.extend(gateway.map(|name| format!(", on the gateway `{name}`")));
+        let statements = operations.iter().map(|operation| engine.adapter().statements(operation));
         let statements = statements.collect::<Result<Vec<_>>>()?.concat();
         self.steps.extend((!statements.is_empty()).then(|| Step { stage: stage.to_owned(), title, statements }));
         Ok(())
@@ -72,8 +89,10 @@ impl Explainer<'_> {
         for (&index, task) in &phase.tasks {
             let node = &layout.nodes[index];
             let table = task.table.and_then(|table| tables.get(&table.id()));
+            let gateway = node.model.gateway();
             let first = task.batches(node).next();
-            let renderer = Renderer::new(self.engine.language(), layout, tables, now).with_stand_ins(stand_ins);
+            let renderer =
+                Renderer::new(self.engine.target().on(gateway).language, layout, tables, now).with_stand_ins(stand_ins);
             let renderer = renderer.at(first.unwrap_or(TimeRange::new(node.snapshot.start, now)), now);
             if let Some(table) = table {
                 let title = match task.batch_count(node) {
@@ -81,27 +100,27 @@ impl Explainer<'_> {
                     1 => format!("{}, {}", node.name(), task.ranges),
                     count => format!("{}, {} in {count} batches", node.name(), task.ranges),
                 };
-                self.add(stage, title, &self.write(&renderer, node, task, table)?)?;
+                self.add(stage, (title, gateway), &self.write(&renderer, node, task, table)?)?;
             }
             let rows =
                 renderer.relation(index, RuntimeStage::Auditing)?.unwrap_or(Relation::Object(node.name().clone()));
             let audits =
                 audit::queries(&renderer, node, &[task.rechecks.as_slice(), &task.late_audits].concat(), &rows)?;
-            self.add(stage, format!("audit {}", node.name()), &as_operations(audits))?;
+            self.add(stage, (format!("audit {}", node.name()), gateway), &as_operations(audits))?;
         }
         Ok(())
     }
 
     fn write(&self, renderer: &Renderer<'_>, node: &Node, task: &Task, table: &Table) -> Result<Vec<Operation>> {
+        let target = self.engine.target().on(node.model.gateway());
         let mut table = table.clone();
         let stage = if table.exists() { RuntimeStage::Evaluating } else { RuntimeStage::Creating };
         let note = |text: String| Operation::Sql(format!("-- {text}"));
-        let indexes = batch::indexes(renderer, node, &table, self.engine.target().naming);
+        let indexes = batch::indexes(renderer, node, &table, target.naming);
         let statements = |fragments| batch::statements(renderer, node, &table, fragments, stage, &indexes);
         let mut operations = statements(&node.model.statements.pre)?;
         let post = statements(&node.model.statements.post)?;
         let source = self.stages.copies.get(&table.id).and_then(|source| self.stages.tables.get(source));
-        let target = self.engine.target();
         let is_read = table.exists() || source.is_some();
         let is_filled = !is_read
             && task.batch_count(node) > 0
@@ -163,7 +182,7 @@ impl Explainer<'_> {
         table: &Table,
         post: Vec<Operation>,
     ) -> Result<Vec<Operation>> {
-        let target = self.engine.target();
+        let target = self.engine.target().on(node.model.gateway());
         let is_audited = !task.audits.is_empty();
         let scratch_use = if is_audited { Scratch::Always } else { Scratch::WhereNeeded };
         let mut batch_sql = batch::sql(renderer, node, table, target, scratch_use)?;

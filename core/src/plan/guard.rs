@@ -1,6 +1,6 @@
 //! What a plan is refused for, or warned about, once its stages are known.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::adapter::{Column, Operation, Storage};
 use crate::engine::{Engine, PendingWork};
@@ -18,7 +18,7 @@ pub(crate) fn features(engine: &Engine, stages: &Stages, intent: &Intent) -> Res
     for node in
         stages.layout.nodes.iter().filter(|node| intent.changed.contains(node.name()) && node.model.kind.is_stored())
     {
-        match unsupported(engine, node) {
+        match unsupported(&*engine.of(&node.model)?, node) {
             Err(error) => refusals.push(error.context(node.name()).at(node.model.header.start())),
             Ok(sentences) => {
                 for sentence in sentences {
@@ -112,19 +112,25 @@ pub(crate) fn gaps(stages: &Stages, state: &State, base: Option<&Environment>) -
 
 /// Refuses a switch that would take away what someone else's view needs.
 pub(crate) fn foreign_views(engine: &Engine, pending: &PendingWork, state: &State, intent: &Intent) -> Result<()> {
+    let gateways: BTreeSet<_> = pending.switch.operations.each().map(|(gateway, _)| gateway).collect();
+    gateways.into_iter().try_for_each(|gateway| foreign_views_on(&*engine.through(gateway)?, pending, state, intent))
+}
+
+fn foreign_views_on(engine: &Engine, pending: &PendingWork, state: &State, intent: &Intent) -> Result<()> {
     let PendingWork { stages, switch, .. } = pending;
-    if !engine.capabilities.has_view_binding || switch.operations.is_empty() || state.prod().is_none() {
+    let gateway = engine.gateway.as_deref();
+    if !engine.capabilities.has_view_binding || state.prod().is_none() {
         return Ok(());
     }
     let migrations = stages.migrations();
     // For each object that changes: the columns that it will have, or `None` if it goes.
     let mut futures: HashMap<&ObjectName, Option<&[Column]>> = HashMap::new();
-    for operation in &switch.operations {
+    for (_, operation) in switch.operations.each().filter(|(other, _)| *other == gateway) {
         if let Operation::Drop { name, .. } = operation {
             futures.insert(name, None);
         }
     }
-    for node in &stages.layout.nodes {
+    for node in stages.layout.nodes.iter().filter(|node| stages.layout.view_gateway(node) == gateway) {
         let (Some(view), Some(table)) = (&node.snapshot.view, stages.table(node)) else { continue };
         let columns = migrations.get(&table.id).map_or(&table.built.columns, |migration| &migration.columns);
         futures.remove(view);

@@ -80,6 +80,7 @@ pub(crate) fn draft(
         sequence: state.sequence(request.environment) + 1,
         snapshots: versions.snapshots.clone(),
         dev_only,
+        gateway_managed: config.gateway_managed && models.iter().any(|(model, _)| model.gateway().is_some()),
         applied_at: now,
         applied_by: request.user.to_owned(),
         restated: request.restate.iter().cloned().collect(),
@@ -160,7 +161,7 @@ fn settle(
     }
     history::clear(intent, &layout, &state.tables, &history::later_ends(&layout, request, definitions));
     history::restate(intent, &layout, &state.tables);
-    let names = views::names(&layout, request, &intent.clears, target.naming)?;
+    let names = views::names(&layout, request, &intent.clears, target)?;
     for ((node, snapshot), name) in layout.nodes.iter_mut().zip(&mut intent.environment.snapshots).zip(names) {
         node.snapshot.view = name.clone();
         snapshot.view = name;
@@ -177,6 +178,7 @@ fn settle(
     let is_same = |current: &&Environment| {
         current.snapshots == intent.environment.snapshots
             && current.dev_only == intent.environment.dev_only
+            && current.gateway_managed == intent.environment.gateway_managed
             && current.has_hooks_of(&intent.environment)
     };
     match state.environments.get(request.environment).filter(is_same) {

@@ -17,6 +17,7 @@ pub(crate) mod limits;
 mod marks;
 mod options;
 pub(crate) mod origin;
+pub(crate) mod reach;
 mod references;
 pub(crate) mod report;
 pub(crate) mod saved;

@@ -20,6 +20,9 @@ const ADDRESS: [&str; 5] = ["account", "project", "host", "port", "database"];
 pub(crate) struct Origin {
     gateway: String,
     warehouse: Digest,
+    /// Where the other gateways that are in use lead.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    other_gateways: BTreeMap<String, Digest>,
     naming: Digest,
     statements: Digest,
     /// The plan's environment and prod.
@@ -31,6 +34,7 @@ impl Origin {
         Self {
             gateway: engine.config.gateway.clone(),
             warehouse: warehouse(engine),
+            other_gateways: engine.in_use().iter().filter_map(|one| Some((one.gateway.clone()?, place(one)))).collect(),
             naming: naming(engine),
             statements: statements(engine),
             environments: [environment, PROD].map(|name| (name.to_owned(), position(state, name))).into(),
@@ -45,7 +49,10 @@ impl Origin {
             return Err(Error::refused(format!("the plan was made for the gateway `{then}`, not for `{now}`"))
                 .with_hint("choose that one with `--gateway`, or plan again"));
         }
+        let is_unmoved =
+            |(name, then): (&String, &Digest)| engine.through(Some(name)).is_ok_and(|now| place(&now) == *then);
         let checks = [
+            (self.other_gateways.iter().all(is_unmoved), "a model's gateway has changed since the plan was made"),
             (self.warehouse == warehouse(engine), "the plan was made for another warehouse or another state"),
             (
                 self.naming == naming(engine),
@@ -71,11 +78,17 @@ pub(crate) fn outdated(environment: &str) -> Error {
         .with_hint(format!("nothing was applied; `sqlweir history {environment}` shows what happened. Plan again"))
 }
 
+fn address(hasher: Hasher, settings: &Settings) -> Hasher {
+    let value = |key: &str| Some(format!("{key}={}", settings.get::<String>(key).ok()??));
+    hasher.text(settings.kind()).texts("address", ADDRESS.into_iter().filter_map(value))
+}
+
+/// Where the connection of an engine's gateway leads.
+pub(super) fn place(engine: &Engine) -> Digest {
+    address(Hasher::new("place"), engine.settings()).texts("catalog", engine.adapter().default_catalog()).finish()
+}
+
 fn warehouse(engine: &Engine) -> Digest {
-    let address = |hasher: Hasher, settings: &Settings| {
-        let value = |key: &str| Some(format!("{key}={}", settings.get::<String>(key).ok()??));
-        hasher.text(settings.kind()).texts("address", ADDRESS.into_iter().filter_map(value))
-    };
     let config = &engine.config;
     address(Hasher::new("warehouse"), &config.connection.settings)
         .texts("catalog", engine.names().default_catalog)

@@ -101,7 +101,8 @@ impl Checker<'_> {
     }
 
     fn misspelt_models(&self, node: &Node, query: &str) -> Result<Vec<Error>> {
-        let names = self.engine.names();
+        let engine = self.engine.of(&node.model)?;
+        let names = engine.names();
         let mut problems = Vec::new();
         if OPAQUE.into_iter().any(|word| self.is_mentioned(word)) {
             return Ok(problems);
@@ -109,7 +110,7 @@ impl Checker<'_> {
         for found in sql::references(query, node.model.names(names)) {
             let Some(meant) = self.nearly(&found.name, node) else { continue };
             let probe = format!("SELECT * FROM {}", names.sql(&found.name));
-            match self.engine.warehouse.with(|connection| connection.describe(&probe)) {
+            match engine.warehouse.with(|connection| connection.describe(&probe)) {
                 Err(error) if error.kind() == ErrorKind::Warehouse => problems.push(
                     Error::project(format!("{}: there is no model or table `{}`", node.name(), found.name))
                         .at(locate(&node.model, query, found.span))

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::intent::Request;
-use crate::snapshot::{self, Layout, Naming, Node, Placement};
+use crate::snapshot::{self, Layout, Node, Placement, Target};
 use crate::stages::clear::Clears;
 use crate::{Error, ObjectName, Result};
 
@@ -13,10 +13,11 @@ pub(super) fn names(
     layout: &Layout,
     request: &Request<'_>,
     clears: &Clears,
-    naming: Naming<'_>,
+    target: Target<'_>,
 ) -> Result<Vec<Option<ObjectName>>> {
     let own = snapshot::by_name(request.own());
-    let everything = layout.is_prod() || request.options.include_unmodified || naming.config.plan.include_unmodified;
+    let everything =
+        layout.is_prod() || request.options.include_unmodified || target.naming.config.plan.include_unmodified;
     let is_published = |node: &Node| {
         let new = &node.snapshot;
         everything
@@ -31,6 +32,7 @@ pub(super) fn names(
         if !(node.model.kind.is_stored() && is_published(node)) {
             return Ok(None);
         }
+        let naming = target.on(layout.view_gateway(node)).naming;
         let view =
             naming.view(node.name(), request.environment).map_err(|error| error.at(node.model.header.start()))?;
         match owners.insert(view.clone(), node.name()) {

@@ -109,7 +109,7 @@ impl Request<'_> {
             "dialect": dialect.name,
             "identifier_quote": dialect.identifier_quote,
             "backslash_escapes": dialect.backslash_escapes,
-            "default_catalog": names.default_catalog,
+            "default_catalog": names.local_catalog.or(names.default_catalog),
         });
         self
     }

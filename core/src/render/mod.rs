@@ -266,6 +266,10 @@ impl<'a> Renderer<'a> {
     }
 
     fn inline(&self, node: &Node, stage: RuntimeStage) -> Result<String> {
+        if !self.names.on(node.model.gateway()).reads_like(self.names) {
+            let message = format!("the query of {} cannot stand in one of another gateway", node.name());
+            return Err(Error::unsupported(message).with_hint("give it the `gateway` of its reader, or the kind FULL"));
+        }
         self.size(node, stage)?;
         self.deeper(node, || self.query(node, stage))
     }

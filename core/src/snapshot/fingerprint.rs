@@ -38,7 +38,7 @@ pub(crate) fn frame(model: &Model, dialect: &Dialect) -> Digest {
     let model = &*model.as_written();
     let hashes = Hashes::of(&model.macros, dialect);
     let hasher = hashes.kind(Hasher::new("frame"), model).texts("stamp", &model.stamp);
-    let hasher = hasher.texts("dialect", &model.macros.dialect);
+    let hasher = hasher.texts("dialect", &model.macros.dialect).texts("gateway", &model.macros.gateway);
     let decides_data = |statement: &&Fragment| !is_metadata_only(statement, &model.macros, dialect);
     let hasher = hashes.fragments(hasher, "pre", model.statements.pre.iter().filter(decides_data));
     let hasher = hashes.fragments(hasher, "post", model.statements.post.iter().filter(decides_data));

@@ -123,6 +123,7 @@ impl Node {
 pub(crate) struct Layout {
     pub(crate) environment: String,
     pub(crate) dev_only: bool,
+    gateway_managed: bool,
     pub(crate) nodes: Vec<Node>,
     pub(crate) projects: Vec<ProjectRecord>,
     index: HashMap<ObjectName, usize>,
@@ -152,6 +153,7 @@ impl Layout {
         let mut layout = Self {
             environment: environment.name.clone(),
             dev_only: environment.dev_only,
+            gateway_managed: environment.gateway_managed,
             nodes: Vec::with_capacity(environment.snapshots.len()),
             projects: environment.projects.clone(),
             index: HashMap::with_capacity(environment.snapshots.len()),
@@ -205,6 +207,7 @@ impl Layout {
         Self {
             environment: super::PROD.to_owned(),
             dev_only: false,
+            gateway_managed: false,
             nodes: nodes.collect(),
             projects: Vec::new(),
             index,
@@ -218,6 +221,11 @@ impl Layout {
     /// Whether its tables carry the models' own names.
     pub(crate) fn is_plain(&self) -> bool {
         self.is_prod() && self.dev_only
+    }
+
+    /// The gateway that publishes a model, unless it is the selected one.
+    pub(crate) fn view_gateway<'n>(&self, node: &'n Node) -> Option<&'n str> {
+        node.model.gateway().filter(|_| self.gateway_managed || self.is_plain())
     }
 
     pub(crate) fn position(&self, name: &ObjectName) -> Option<usize> {

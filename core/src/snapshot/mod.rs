@@ -14,7 +14,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use layout::{Layout, Node, Placement, PreviewReason, Revisions, StoredTables, Writable};
-pub(crate) use naming::{Naming, Target};
+pub(crate) use naming::{Naming, Target, Targets};
 
 use crate::base::digest::Digest;
 use crate::model::{Model, is_default};
@@ -97,6 +97,9 @@ pub(crate) struct Environment {
     /// Prod is plain tables under the models' own names.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) dev_only: bool,
+    /// Some model has a gateway of its own, and that also makes its view.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) gateway_managed: bool,
     pub(crate) applied_at: Timestamp,
     #[serde(default)]
     pub(crate) applied_by: String,

@@ -9,6 +9,7 @@ use crate::base::digest::{Digest, Hasher};
 use crate::macros::Language;
 use crate::project::config::{Config, SuffixTarget, TableNaming};
 use crate::sql::Names;
+use crate::translation::Sources;
 use crate::{Error, ObjectName, Result, SchemaName};
 
 /// The warehouse that work is being arranged for.
@@ -18,6 +19,22 @@ pub(crate) struct Target<'a> {
     /// With the connection's overrides applied.
     pub(crate) capabilities: &'a Capabilities,
     pub(crate) language: Language<'a>,
+    pub(crate) others: &'a dyn Targets,
+}
+
+/// Knows the warehouse of each gateway. `None` is the selected one.
+pub(crate) trait Targets: Sync {
+    fn facts(&self, gateway: Option<&str>) -> Option<(&Capabilities, &Sources)>;
+}
+
+impl Target<'_> {
+    /// The same for a gateway. Whatever would use one that cannot be opened is refused elsewhere.
+    pub(crate) fn on(self, gateway: Option<&str>) -> Self {
+        let Some((capabilities, sources)) = self.others.facts(gateway) else { return self };
+        let names = self.naming.names.on(gateway);
+        let naming = Naming { names, max_length: capabilities.max_identifier_length, ..self.naming };
+        Self { naming, capabilities, language: Language { names, sources: Some(sources), ..self.language }, ..self }
+    }
 }
 
 #[derive(Clone, Copy)]

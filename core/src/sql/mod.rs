@@ -22,7 +22,7 @@ mod tests;
 pub(crate) mod types;
 
 pub(crate) use bare::qualify;
-pub(crate) use names::{Names, PLACEHOLDER_SCHEMA};
+pub(crate) use names::{GatewayNames, Names, PLACEHOLDER_SCHEMA};
 pub(crate) use outputs::{cast_columns, column_names, listed_columns};
 pub(crate) use plain::{is_plain, requote};
 pub(crate) use rewrite::{blank_extras, cast_type, for_translation, name_outputs, rewrite, rewrite_type};

@@ -2,7 +2,7 @@
 
 use super::dialect::{Dialect, FullNames};
 use super::lexer::{self, Kind};
-use crate::{ObjectName, SchemaName};
+use crate::{ObjectName, Result, SchemaName};
 
 /// Names in this schema never reach a warehouse: something is spliced in for them first.
 pub(crate) const PLACEHOLDER_SCHEMA: &str = "sqlweir placeholder";
@@ -11,10 +11,44 @@ pub(crate) const PLACEHOLDER_SCHEMA: &str = "sqlweir placeholder";
 #[derive(Clone, Copy)]
 pub(crate) struct Names<'a> {
     pub(crate) dialect: &'a Dialect,
+    /// The catalog of the names that sqlweir holds without one. It is the selected gateway's.
     pub(crate) default_catalog: Option<&'a str>,
+    /// The catalog of the names that SQL writes without one, on a gateway where that is another.
+    pub(crate) local_catalog: Option<&'a str>,
+    pub(crate) gateways: Option<&'a dyn GatewayNames>,
 }
 
-impl Names<'_> {
+/// Knows how each gateway reads names. `None` is the selected one.
+pub(crate) trait GatewayNames: Sync {
+    fn names(&self, gateway: Option<&str>) -> Result<Names<'_>>;
+}
+
+impl<'a> Names<'a> {
+    pub(crate) fn new(dialect: &'a Dialect, default_catalog: Option<&'a str>) -> Self {
+        Self { dialect, default_catalog, local_catalog: None, gateways: None }
+    }
+
+    /// The same for a gateway. Whatever would use one that cannot be opened is refused elsewhere.
+    pub(crate) fn on(self, gateway: Option<&str>) -> Self {
+        self.gateways.and_then(|all| all.names(gateway).ok()).unwrap_or(self)
+    }
+
+    /// Whether SQL that is written for the one means the same on the other.
+    pub(crate) fn reads_like(self, other: Self) -> bool {
+        self.dialect.warehouse().name == other.dialect.warehouse().name && self.local_catalog == other.local_catalog
+    }
+
+    /// A name's catalog as SQL on this gateway has to give it, unless it can be left out.
+    pub(crate) fn written_catalog<'n>(&self, name: &'n ObjectName) -> Option<&'n str>
+    where
+        'a: 'n,
+    {
+        match (name.schema().catalog(), self.local_catalog) {
+            (None, Some(_)) => self.default_catalog,
+            (catalog, local) => catalog.filter(|_| catalog != local),
+        }
+    }
+
     /// The same for the warehouse's own dialect.
     pub(crate) fn warehouse(self) -> Self {
         Self { dialect: self.dialect.warehouse(), ..self }
@@ -64,7 +98,8 @@ impl Names<'_> {
     pub(crate) fn object(&self, parts: &[String]) -> Option<ObjectName> {
         match parts {
             _ if parts.iter().any(String::is_empty) => None,
-            [schema, name] => Some(ObjectName::new(schema, name)),
+            [schema, name] if schema == PLACEHOLDER_SCHEMA => Some(ObjectName::new(schema, name)),
+            [schema, name] => Some(SchemaName::new(self.local_catalog, schema).object(name)),
             [catalog, schema, name] => Some(self.schema(Some(catalog), schema).object(name)),
             _ => None,
         }
@@ -78,7 +113,7 @@ impl Names<'_> {
 
     /// A name as a person would write it, which [`Names::parse`] reads back.
     pub(crate) fn written(&self, name: &ObjectName) -> String {
-        let parts = name.schema().catalog().into_iter().chain([name.schema().name(), name.name()]);
+        let parts = self.written_catalog(name).into_iter().chain([name.schema().name(), name.name()]);
         parts.map(|part| self.dialect.written(part)).collect::<Vec<_>>().join(".")
     }
 
@@ -87,8 +122,10 @@ impl Names<'_> {
         if self.dialect.flat_names && name.schema().name() != PLACEHOLDER_SCHEMA {
             return self.dialect.quote(&name.to_string());
         }
-        let default = self.default_catalog.filter(|_| self.dialect.full_names != FullNames::Never);
-        let catalog = name.schema().catalog().or(default);
+        let catalog = match self.dialect.full_names {
+            FullNames::Never => self.written_catalog(name),
+            _ => name.schema().catalog().or(self.default_catalog),
+        };
         let parts = catalog.into_iter().chain([name.schema().name(), name.name()]);
         parts.map(|part| self.dialect.quote(part)).collect::<Vec<_>>().join(".")
     }

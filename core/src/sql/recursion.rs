@@ -94,7 +94,7 @@ fn definitions(tokens: &Tokens<'_>, with: usize) -> Option<Vec<Range<usize>>> {
 
 /// Renames those of a nested clause's tables whose names also occur outside its subquery.
 fn with_own_names(query: &str, clause: usize, dialect: &Dialect) -> Option<String> {
-    let Outline { tokens, tables, .. } = Outline::new(query, Names { dialect, default_catalog: None });
+    let Outline { tokens, tables, .. } = Outline::new(query, Names::new(dialect, None));
     let with = nested(&tokens, clause)?;
     let subquery = with..tokens.partner(with - 1)?;
     let key = |index: usize| Some(dialect.column_key(&tokens.get(index)?.identifier(dialect)?));

@@ -132,7 +132,7 @@ mod tests {
 
     fn same(identifier_case: IdentifierCase, left: &str, right: &str) -> bool {
         let dialect = Dialect { identifier_case, ..Dialect::default() };
-        let names = Names { dialect: &dialect, default_catalog: None };
+        let names = Names::new(&dialect, None);
         let rename = |name: &ObjectName| match name.name().eq_ignore_ascii_case("new") {
             true => names.parse("s.old").unwrap(),
             false => name.clone(),

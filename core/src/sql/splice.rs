@@ -171,7 +171,7 @@ impl Qualified {
 
 /// Whether a query takes columns anywhere without naming them, so that its own depend on those of its tables.
 pub(crate) fn has_star(sql: &str, dialect: &Dialect) -> bool {
-    let Outline { tokens, scopes, .. } = Outline::new(sql, Names { dialect, default_catalog: None });
+    let Outline { tokens, scopes, .. } = Outline::new(sql, Names::new(dialect, None));
     let is_star = |index: usize| {
         let follows_distinct_on = tokens
             .partner(index.wrapping_sub(1))

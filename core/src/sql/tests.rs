@@ -21,7 +21,7 @@ fn paths() -> Dialect {
 fn check_references(dialect: &Dialect, cases: &[&str]) {
     for marked in cases {
         let mut sql = marked.replace(['«', '»'], "");
-        for reference in references(&sql.clone(), Names { dialect, default_catalog: Some("db") }).iter().rev() {
+        for reference in references(&sql.clone(), Names::new(dialect, Some("db"))).iter().rev() {
             sql.insert(reference.span.end, '»');
             sql.insert(reference.span.start, '«');
         }
@@ -91,7 +91,8 @@ fn paths_are_tables_unless_they_start_at_an_alias() {
 
 #[test]
 fn references_follow_case_rules_and_catalogs() {
-    let names = Names { dialect: &Dialect::default(), default_catalog: Some("db") };
+    let dialect = Dialect::default();
+    let names = Names::new(&dialect, Some("db"));
     let found = references("FROM Shop.Orders, DB.shop.\"Items\", other.shop.x", names);
     let found: Vec<_> = found.iter().map(|reference| reference.name.to_string()).collect();
     assert_eq!(found, ["shop.orders", "shop.Items", "other.shop.x"]);
@@ -106,7 +107,7 @@ fn spliced(sql: &str, dialect: &Dialect) -> String {
             schema => Some(Relation::Object(ObjectName::new("p", &format!("{schema}_{}", name.name())))),
         })
     };
-    let names = Names { dialect, default_catalog: Some("db") };
+    let names = Names::new(dialect, Some("db"));
     splice(sql, names, &mut resolve).unwrap().replace(dialect.identifier_quote, "").replace("db.p.", "")
 }
 
@@ -286,7 +287,7 @@ proptest! {
     fn any_text_keeps_its_lines(pieces in proptest::collection::vec(proptest::sample::select(PIECES), 0..14)) {
         let sql = pieces.join(" ");
         for dialect in [Dialect::default(), paths()] {
-            let names = Names { dialect: &dialect, default_catalog: None };
+            let names = Names::new(&dialect, None);
             has_star(&sql, &dialect);
             rewrite_type(&sql, &dialect);
             name_outputs(&sql, &dialect);

@@ -1,6 +1,7 @@
 //! What the warehouse holds, as opposed to what the state says that it holds.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
 
 use crate::adapter::{Dialect, ObjectKind, Schema};
 use crate::{ObjectName, SchemaName};
@@ -9,6 +10,8 @@ use crate::{ObjectName, SchemaName};
 pub(crate) struct Catalog {
     schemas: HashSet<SchemaName>,
     objects: HashMap<ObjectName, ObjectKind>,
+    /// What the other gateways hold.
+    others: HashMap<String, Catalog>,
 }
 
 impl Catalog {
@@ -21,6 +24,19 @@ impl Catalog {
             catalog.schemas.insert(schema.name);
         }
         catalog
+    }
+
+    pub(crate) fn add_gateway(&mut self, gateway: Option<&str>, found: Self) {
+        match gateway {
+            Some(name) => drop(self.others.insert(name.to_owned(), found)),
+            None => *self = Self { others: std::mem::take(&mut self.others), ..found },
+        }
+    }
+
+    /// That of a gateway. `None` is the selected one.
+    pub(crate) fn on(&self, gateway: Option<&str>) -> &Self {
+        static EMPTY: LazyLock<Catalog> = LazyLock::new(Catalog::default);
+        gateway.map_or(self, |name| self.others.get(name).unwrap_or(&EMPTY))
     }
 
     pub(crate) fn has_schema(&self, name: &SchemaName) -> bool {

@@ -5,18 +5,18 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use crate::adapter::{Column, ObjectKind, Operation, View};
 use crate::base::digest::Digest;
 use crate::sql::{self, Names, Relation};
-use crate::state::{Publication, Table, Tables};
+use crate::state::{Publication, Routed, Table, Tables};
 use crate::{ErrorKind, ObjectName, Result, render};
 
-/// Asks the warehouse for a query's columns.
-pub(crate) type Describe<'a> = &'a mut dyn FnMut(&str) -> Result<Vec<Column>>;
+/// Asks a gateway for a query's columns.
+pub(crate) type Describe<'a> = &'a mut dyn FnMut(Option<&str>, &str) -> Result<Vec<Column>>;
 
 /// Objects with their new columns, or with `None` if they are gone.
 pub(crate) type Reshaped = HashMap<ObjectName, Option<Vec<Column>>>;
 
 #[derive(Default)]
 pub(crate) struct Repairs {
-    pub(crate) operations: Vec<Operation>,
+    pub(crate) operations: Routed,
     /// Physical views that no longer work, and that the operations drop.
     pub(crate) broken: Vec<Digest>,
 }
@@ -32,7 +32,7 @@ pub(crate) fn repair(
     mut describe: Option<Describe<'_>>,
 ) -> Result<Repairs> {
     let mut repairs = Repairs::default();
-    let mut drops = Vec::new();
+    let mut drops = Routed::default();
     if reshaped.is_empty() {
         return Ok(repairs);
     }
@@ -44,6 +44,8 @@ pub(crate) fn repair(
         else {
             continue;
         };
+        let gateway = table.gateway();
+        let names = names.on(gateway);
         let columns = match describe.as_mut() {
             _ if view.reads.iter().any(|read| reshaped.get(read) == Some(&None)) => None,
             None => Some(table.built.columns.clone()),
@@ -53,7 +55,7 @@ pub(crate) fn repair(
                     Ok(columns.map(|columns| Relation::Query(render::without_rows(columns, names.dialect))))
                 })?;
                 // A view is not dropped for a failure that does not recur.
-                match describe(&probe).or_else(|_| describe(&probe)) {
+                match describe(gateway, &probe).or_else(|_| describe(gateway, &probe)) {
                     Err(error) if error.kind() == ErrorKind::Warehouse => None,
                     described => Some(described?),
                 }
@@ -63,27 +65,32 @@ pub(crate) fn repair(
         let kind = table.kind;
         if columns.is_some() {
             let view = View { name, kind, query: view.query.clone(), storage: view.storage.clone() };
-            repairs.operations.push(Operation::CreateView(view));
+            repairs.operations.add(gateway, [Operation::CreateView(view)]);
         } else {
             repairs.broken.push(table.id);
-            drops.push(Operation::Drop { name, kind });
+            drops.add(gateway, [Operation::Drop { name, kind }]);
         }
         reshaped.insert(table.name.clone(), columns);
     }
     for publication in publications.values().flatten().filter(|found| found.is_view() && !handled.contains(&found.name))
     {
+        let gateway = publication.gateway();
         match reshaped.get(&publication.target) {
-            Some(Some(_)) => repairs.operations.extend(publish(publication, names)),
-            Some(None) => drops.push(Operation::Drop { name: publication.name.clone(), kind: ObjectKind::View }),
+            Some(Some(_)) => repairs.operations.add(gateway, publish(publication, names)),
+            Some(None) => {
+                drops.add(gateway, [Operation::Drop { name: publication.name.clone(), kind: ObjectKind::View }])
+            }
             None => {}
         }
     }
-    repairs.operations.splice(0..0, drops.into_iter().rev());
-    Ok(repairs)
+    drops.reverse();
+    drops.append(repairs.operations);
+    Ok(Repairs { operations: drops, ..repairs })
 }
 
 /// Creates a published view with its grants, which some warehouses lose when a view is replaced.
 pub(crate) fn publish(publication: &Publication, names: Names<'_>) -> Vec<Operation> {
+    let names = names.on(publication.gateway());
     let name = &publication.name;
     let mut view = View::new(name.clone(), format!("SELECT * FROM {}", names.sql(&publication.target)));
     view.storage.properties.clone_from(&publication.properties);

@@ -34,8 +34,8 @@ pub(crate) use task::{Phase, Task, When};
 use crate::base::digest::{Digest, Hasher};
 use crate::snapshot::{Layout, Node, Target};
 use crate::sql::Names;
-use crate::state::{Claim, State, Table, Tables};
-use crate::{Error, Result, SchemaName, render};
+use crate::state::{Claim, Home, State, Table, Tables};
+use crate::{Error, Result, render};
 
 pub(crate) struct Stages {
     pub(crate) layout: Layout,
@@ -45,9 +45,9 @@ pub(crate) struct Stages {
     pub(crate) registered: BTreeSet<Digest>,
     /// Previews that start as a copy, each with its source.
     pub(crate) copies: BTreeMap<Digest, Digest>,
-    pub(crate) schemas: Vec<SchemaName>,
+    pub(crate) schemas: Vec<Home>,
     /// The schemas that sqlweir has created or is about to. Who may use any other is for its owner to say.
-    pub(crate) own_schemas: BTreeSet<SchemaName>,
+    pub(crate) own_schemas: BTreeSet<Home>,
     pub(crate) before: Phase,
     pub(crate) edits: Vec<(Digest, Edit)>,
     pub(crate) after: Phase,
@@ -84,7 +84,11 @@ impl Stages {
             warnings,
         };
         if let Some(catalog) = catalog {
-            stages.schemas = stages.homes().into_iter().filter(|schema| !catalog.has_schema(schema)).collect();
+            stages.schemas = stages
+                .homes()
+                .into_iter()
+                .filter(|home| !catalog.on(home.gateway.as_deref()).has_schema(&home.schema))
+                .collect();
             stages.own_schemas.extend(stages.schemas.iter().cloned());
         }
         Ok(stages)
@@ -105,10 +109,10 @@ impl Stages {
     }
 
     /// The schemas of the environment's tables and views.
-    pub(crate) fn homes(&self) -> BTreeSet<SchemaName> {
-        let tables = self.layout.nodes.iter().filter_map(|node| self.table(node)).map(|table| &table.name);
-        let views = self.layout.nodes.iter().filter_map(|node| node.snapshot.view.as_ref());
-        tables.chain(views).map(|name| name.schema().clone()).collect()
+    pub(crate) fn homes(&self) -> BTreeSet<Home> {
+        let tables = self.layout.nodes.iter().filter_map(|node| self.table(node)).map(Table::home);
+        let view = |node: &Node| Some(Home::new(self.layout.view_gateway(node), node.snapshot.view.as_ref()?.schema()));
+        tables.chain(self.layout.nodes.iter().filter_map(view)).collect()
     }
 
     pub(crate) fn table(&self, node: &Node) -> Option<&Table> {

@@ -68,12 +68,13 @@ pub(super) fn prepare(
 
 impl Preparer<'_, '_> {
     pub(super) fn is_there(&self, table: &Table) -> bool {
-        table.exists() && self.catalog.is_none_or(|catalog| catalog.kind(&table.name).is_some())
+        table.exists() && self.catalog.is_none_or(|catalog| catalog.on(table.gateway()).kind(&table.name).is_some())
     }
 
     /// Makes sure that a placement which is written has a record that agrees with the warehouse.
     fn provide(&mut self, node: &Node, inherited_window: Option<Timestamp>) -> Result<()> {
         let Some(id) = node.placement.writable().map(|table| table.id()) else { return Ok(()) };
+        self.check_gateway(node)?;
         let mut known = self.out.tables.get(&id).cloned();
         if let Some(mut table) = known.take_if(|table| self.is_there(table)) {
             if table.history == History::Accumulated && table.built.provisional {
@@ -114,8 +115,19 @@ impl Preparer<'_, '_> {
         self.out.tables.insert(table.id, table);
     }
 
+    fn check_gateway(&self, node: &Node) -> Result<()> {
+        if self.out.tables.get(&node.snapshot.version).is_none_or(|table| table.gateway() == node.model.gateway()) {
+            return Ok(());
+        }
+        Err(Error::refused(format!("{} cannot keep its table and move to another gateway", node.name()))
+            .at(node.model.header.start())
+            .with_hint("plan the move as a breaking change, without `forward_only`"))
+    }
+
     fn check_vacant(&self, table: &Table) -> Result<()> {
-        if self.intent.permits.replace_existing || self.catalog.is_none_or(|found| found.kind(&table.name).is_none()) {
+        if self.intent.permits.replace_existing
+            || self.catalog.is_none_or(|found| found.on(table.gateway()).kind(&table.name).is_none())
+        {
             return Ok(());
         }
         Err(Error::refused(format!("{} already exists, and the state has no record of it", table.name))
@@ -124,7 +136,7 @@ impl Preparer<'_, '_> {
 
     fn blank(&self, node: &Node, id: Digest, known: Option<&Table>) -> Table {
         let model = &node.model;
-        let naming = self.target.naming;
+        let Target { naming, capabilities, .. } = self.target.on(model.gateway());
         let now = self.intent.limits.now;
         let name = match (known, node.placement) {
             (Some(known), _) => known.name.clone(),
@@ -142,8 +154,9 @@ impl Preparer<'_, '_> {
             sequence: known.map_or(0, |known| known.sequence),
             model: node.name().clone(),
             name,
+            gateway: model.macros.gateway.clone(),
             kind: match &model.kind {
-                Kind::View(options) => view_strategy::object_kind(options, self.target.capabilities),
+                Kind::View(options) => view_strategy::object_kind(options, capabilities),
                 _ => ObjectKind::Table,
             },
             history: History::of(model),
@@ -181,7 +194,7 @@ impl Preparer<'_, '_> {
 
     /// Checks a forward-only change against prod's table, in dev too, and in prod has the switch make it.
     fn migrate(&mut self, node: &Node) -> Result<()> {
-        let dialect = self.target.naming.names.dialect;
+        let dialect = self.target.on(node.model.gateway()).naming.names.dialect;
         let Some(migration) = migration::pending(node, &self.out.tables, self.intent, dialect) else { return Ok(()) };
         if self.intent.changed.contains(node.name()) {
             let widening_is_destructive = self.target.naming.config.connection.widening_is_destructive;

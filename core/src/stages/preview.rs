@@ -30,7 +30,7 @@ impl Preparer<'_, '_> {
             _ if reason == PreviewReason::Assumed => self.had_version(node),
             History::Whole => false,
             History::Fixed => true,
-            _ if is_revised => self.target.capabilities.supports_cloning,
+            _ if is_revised => self.target.on(node.model.gateway()).capabilities.supports_cloning,
             // Only the plan that rewrites history knows which intervals of a copy would be stale.
             _ => reason.rewrites_history() && self.intent.clears.contains_key(node.name()),
         };

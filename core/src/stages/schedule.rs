@@ -249,7 +249,7 @@ impl<'a> Scheduler<'a> {
         for (position, audit) in
             audits.filter(|(_, audit)| limits.fill == Backfill::Compute || audit.reads.iter().all(is_own))
         {
-            let digest = || fingerprint::of_audit(audit, self.target.naming.names.dialect);
+            let digest = || fingerprint::of_audit(audit, self.target.on(node.model.gateway()).naming.names.dialect);
             let is_unseen = is_redefined
                 || (recheck && self.table(node).is_none_or(|table| !table.built.audited.contains(&digest())));
             if self.order.late_audits[index].contains(&position) {

@@ -13,15 +13,15 @@ use crate::model::{GrantLayer, Model};
 use crate::python::warehouse::Link;
 use crate::render::{self, Renderer, StandIn};
 use crate::snapshot::{Layout, Node, Target};
-use crate::state::{Built, History, Publication, Table, Tables, Update};
-use crate::{Error, ObjectName, Result, SchemaName, TimeRange};
+use crate::state::{Built, History, Home, Publication, Routed, Table, Tables, Update};
+use crate::{Error, ObjectName, Result, TimeRange};
 
 #[derive(Default)]
 pub(crate) struct Switch {
     /// Changes to tables and views, in dependency order.
-    pub(crate) operations: Vec<Operation>,
+    pub(crate) operations: Routed,
     /// Comments, grants and the models' own statements.
-    pub(crate) finishing: Vec<Operation>,
+    pub(crate) finishing: Routed,
     /// Where each model's own statements start.
     pub(crate) with_statements: Vec<crate::Location>,
     pub(crate) update: Update,
@@ -43,7 +43,7 @@ pub(crate) struct SwitchInputs<'a> {
     pub(crate) publications: &'a BTreeMap<String, Vec<Publication>>,
     pub(crate) catalog: Option<&'a Catalog>,
     /// See [`Stages::own_schemas`].
-    pub(crate) own_schemas: &'a BTreeSet<SchemaName>,
+    pub(crate) own_schemas: &'a BTreeSet<Home>,
     pub(crate) target: Target<'a>,
     /// Absent for a switch that is only predicted.
     pub(crate) link: Option<Link<'a>>,
@@ -80,7 +80,7 @@ impl<'a> SwitchInputs<'a> {
         builder.repoint()?;
         builder.publish()?;
         builder.open_schemas();
-        builder.switch.operations.extend(leftovers);
+        builder.switch.operations.append(leftovers);
         builder.finish(describe)
     }
 
@@ -113,8 +113,8 @@ impl Builder<'_> {
         }
     }
 
-    fn drop_object(&mut self, name: &ObjectName, kind: ObjectKind) {
-        self.switch.operations.push(Operation::Drop { name: name.clone(), kind });
+    fn drop_object(&mut self, gateway: Option<&str>, name: &ObjectName, kind: ObjectKind) {
+        self.switch.operations.add(gateway, [Operation::Drop { name: name.clone(), kind }]);
         self.handled.insert(name.clone());
         self.vacated.insert(name.clone());
     }
@@ -122,16 +122,19 @@ impl Builder<'_> {
     /// Drops the views that the environment no longer has, and clears the names that it takes up.
     fn withdraw(&mut self) -> Result<()> {
         let SwitchInputs { layout, catalog, intent, .. } = self.inputs;
-        let wanted: BTreeSet<_> = layout.nodes.iter().filter_map(|node| node.snapshot.view.as_ref()).collect();
-        let found = |name: &ObjectName| catalog.and_then(|catalog| catalog.kind(name));
+        let wanted =
+            layout.nodes.iter().filter_map(|node| Some((node.snapshot.view.as_ref()?, layout.view_gateway(node))));
+        let wanted: BTreeMap<_, _> = wanted.collect();
+        let found =
+            |gateway: Option<&str>, name: &ObjectName| catalog.and_then(|catalog| catalog.on(gateway).kind(name));
         let mut ours: HashSet<_> = self.inputs.tables.values().map(|table| &table.name).collect();
         for publication in self.inputs.published().iter().filter(|publication| publication.is_view()) {
             let name = &publication.name;
             // Someone may have put a table of their own in its place.
-            if found(name).is_none_or(|kind| kind == ObjectKind::View) {
+            if found(publication.gateway(), name).is_none_or(|kind| kind == ObjectKind::View) {
                 ours.insert(name);
-                if !wanted.contains(name) || layout.is_plain() {
-                    self.drop_object(name, ObjectKind::View);
+                if wanted.get(name) != Some(&publication.gateway()) || layout.is_plain() {
+                    self.drop_object(publication.gateway(), name, ObjectKind::View);
                 }
             }
         }
@@ -139,13 +142,13 @@ impl Builder<'_> {
         let others = self.inputs.publications.iter().filter(|(environment, _)| **environment != layout.environment);
         let owners: HashMap<_, _> =
             others.flat_map(|(environment, all)| all.iter().map(move |found| (&found.name, environment))).collect();
-        for name in wanted.into_iter().filter(|name| !ours.contains(name)) {
-            match found(name) {
+        for (name, gateway) in wanted.into_iter().filter(|(name, _)| !ours.contains(name)) {
+            match found(gateway, name) {
                 _ if owners.contains_key(name) => refusals.push(
                     Error::refused(format!("the environment `{}` already publishes {name}", owners[name]))
                         .with_hint("give the model or the environment another name"),
                 ),
-                Some(kind) if intent.permits.replace_existing => self.drop_object(name, kind),
+                Some(kind) if intent.permits.replace_existing => self.drop_object(gateway, name, kind),
                 Some(kind) => refusals.push(taken(name, kind)),
                 None => {}
             }
@@ -161,11 +164,12 @@ impl Builder<'_> {
         let leaving = self.inputs.tables.values().filter(|table| table.name == table.model && !stays(table));
         for table in leaving.filter(|_| layout.is_prod()) {
             if table.exists() && !matches!(table.history, History::Whole | History::Fixed) {
-                let name = target.naming.physical(&table.model, table.id);
+                let name = target.on(table.gateway()).naming.physical(&table.model, table.id);
                 let copy = Operation::CloneTable { name: name.clone(), source: table.name.clone() };
-                let is_absent = self.inputs.catalog.is_none_or(|catalog| !catalog.has_schema(name.schema()));
+                let is_absent =
+                    self.inputs.catalog.is_none_or(|catalog| !catalog.on(table.gateway()).has_schema(name.schema()));
                 let schema = is_absent.then(|| Operation::CreateSchema(name.schema().clone()));
-                self.switch.operations.extend(schema.into_iter().chain([copy]));
+                self.switch.operations.add(table.gateway(), schema.into_iter().chain([copy]));
                 self.change(table.id, |table| {
                     table.revise(Hasher::new("retired").digest(table.revision).finish());
                     table.name = name;
@@ -175,7 +179,7 @@ impl Builder<'_> {
                 self.tables.to_mut().remove(&table.id);
                 self.switch.update.dropped_tables.push(table.id);
             }
-            self.drop_object(&table.name, table.kind);
+            self.drop_object(table.gateway(), &table.name, table.kind);
             let successor = layout.node(&table.model).and_then(|node| self.table(node));
             self.reshaped.insert(table.name.clone(), successor.map(|successor| successor.built.columns.clone()));
         }
@@ -183,9 +187,9 @@ impl Builder<'_> {
 
     /// In `dev_only` mode, gives new and renamed tables their models' names. Views cannot be renamed everywhere, so
     /// they are created again, and what is returned drops the old ones.
-    fn take_names(&mut self) -> Vec<Operation> {
+    fn take_names(&mut self) -> Routed {
         let layout = self.inputs.layout;
-        let mut leftovers = Vec::new();
+        let mut leftovers = Routed::default();
         for node in layout.nodes.iter().filter(|_| layout.is_plain()) {
             let name = node.name();
             let Some(table) = self.table(node).filter(|table| table.name != *name).cloned() else { continue };
@@ -193,15 +197,18 @@ impl Builder<'_> {
             match table.kind {
                 ObjectKind::Table if table.name.schema() == name.schema() => {
                     let to = name.name().to_owned();
-                    self.switch.operations.push(Operation::RenameTable { name: table.name.clone(), to });
-                }
-                ObjectKind::Table => {
                     self.switch
                         .operations
-                        .push(Operation::CloneTable { name: name.clone(), source: table.name.clone() });
-                    leftovers.insert(0, drop);
+                        .add(table.gateway(), [Operation::RenameTable { name: table.name.clone(), to }]);
                 }
-                _ => leftovers.insert(0, drop),
+                ObjectKind::Table => {
+                    self.switch.operations.add(
+                        table.gateway(),
+                        [Operation::CloneTable { name: name.clone(), source: table.name.clone() }],
+                    );
+                    leftovers.add(table.gateway(), [drop]);
+                }
+                _ => leftovers.add(table.gateway(), [drop]),
             }
             if table.name == table.model {
                 // Other environments' views name it by what it was called.
@@ -213,26 +220,29 @@ impl Builder<'_> {
                 table.built.view.iter_mut().for_each(|view| view.signature = None);
             });
         }
+        leftovers.reverse();
         leftovers
     }
 
     fn edit(&mut self, edits: &[(Digest, Edit)]) {
         let now = self.inputs.intent.limits.now;
-        let dialect = self.inputs.target.naming.names.dialect;
         for (id, edit) in edits {
             if let (Edit::Migrate { migration, .. }, Some(table)) = (edit, self.tables.get(id))
                 && migration.columns != table.built.columns
             {
-                self.switch.operations.extend(migration.operations(&table.name, dialect));
+                let dialect = self.inputs.target.on(table.gateway()).naming.names.dialect;
+                self.switch.operations.add(table.gateway(), migration.operations(&table.name, dialect));
                 self.reshaped.insert(table.name.clone(), Some(migration.columns.clone()));
             }
             self.change(*id, |table| edit.apply(table, now));
         }
     }
 
-    fn renderer(&self) -> Renderer<'_> {
+    fn renderer(&self, gateway: Option<&str>) -> Renderer<'_> {
         let SwitchInputs { layout, target, intent, link, .. } = self.inputs;
-        Renderer::new(target.language, layout, &self.tables, intent.limits.now).linked(link)
+        let language = target.on(gateway).language;
+        let link = link.and(language.sources).map(|sources| sources.link());
+        Renderer::new(language, layout, &self.tables, intent.limits.now).linked(link)
     }
 
     /// Creates again each physical view whose definition or parents have changed.
@@ -245,18 +255,18 @@ impl Builder<'_> {
             let id = table.id;
             let name = table.name.clone();
             let Some(old) = &table.built.view else { continue };
-            let renderer = self.renderer().at(old.range, old.execution_time);
+            let renderer = self.renderer(node.model.gateway()).at(old.range, old.execution_time);
             let record = renderer.view(node)?;
             if record.reads.iter().any(|read| self.reshaped.contains_key(read)) {
                 self.reshaped.insert(name.clone(), Some(table.built.columns.clone()));
             }
-            let renderer = self.renderer().at(record.range, record.execution_time);
+            let renderer = self.renderer(node.model.gateway()).at(record.range, record.execution_time);
             let table = &self.tables[&id];
             let statements = |fragments| renderer.statements(node, fragments, RuntimeStage::Creating, &name);
             let pre = statements(&node.model.statements.pre)?;
             let post = statements(&node.model.statements.post)?;
             let create = record.operation(table);
-            self.switch.operations.extend(pre.into_iter().chain([create]).chain(post));
+            self.switch.operations.add(node.model.gateway(), pre.into_iter().chain([create]).chain(post));
             self.handled.insert(name);
             self.change(id, |table| table.built.view = Some(record));
         }
@@ -275,6 +285,7 @@ impl Builder<'_> {
                 after.extend(old.cloned());
                 continue;
             };
+            let gateway = layout.view_gateway(node);
             let is_granted = node.model.grants.layer != GrantLayer::Physical || *name == table.name;
             let new = Publication {
                 name: name.clone(),
@@ -282,7 +293,8 @@ impl Builder<'_> {
                 shape: table.shape(),
                 properties: node.model.virtual_properties.clone(),
                 definition: node.snapshot.definition,
-                grants: if is_granted { self.grants(&node.model) } else { BTreeSet::new() },
+                grants: if is_granted { self.grants(&node.model, gateway) } else { BTreeSet::new() },
+                gateway: gateway.map(str::to_owned),
                 inherited: match &self.inputs.intent.inherited {
                     Some(inherited) => inherited.get(node.name()).cloned().unwrap_or_default(),
                     None => old.map(|old| old.inherited.clone()).unwrap_or_default(),
@@ -290,7 +302,8 @@ impl Builder<'_> {
             };
             let kind = if new.is_view() { ObjectKind::View } else { table.kind };
             let is_reshaped = self.reshaped.contains_key(&table.name);
-            let is_gone = self.vacated.contains(name) || catalog.is_some_and(|catalog| catalog.kind(name).is_none());
+            let is_gone =
+                self.vacated.contains(name) || catalog.is_some_and(|catalog| catalog.on(gateway).kind(name).is_none());
             let is_moved = old.is_none_or(|old| {
                 (&old.target, old.shape, &old.properties) != (&new.target, new.shape, &new.properties)
             });
@@ -298,22 +311,18 @@ impl Builder<'_> {
             if is_created || old != Some(&new) {
                 let comments = self.comments(node, old.filter(|_| !is_gone), &new, kind, &table.built);
                 let held = old.filter(|_| !is_gone).map(|old| old.grants.clone()).unwrap_or_default();
-                self.switch.finishing.extend(comments.into_iter().chain(regrant(
-                    name,
-                    kind,
-                    &held,
-                    &new.grants,
-                    is_created,
-                )));
+                self.switch
+                    .finishing
+                    .add(gateway, comments.into_iter().chain(regrant(name, kind, &held, &new.grants, is_created)));
                 let statements = self.on_virtual_update(node, name)?;
-                self.switch.finishing.extend(statements);
+                self.switch.finishing.add(gateway, statements);
                 self.switch
                     .with_statements
                     .extend(node.model.statements.on_virtual_update.first().map(|first| first.start()));
             }
             if is_created && new.is_view() {
                 let bare = Publication { grants: BTreeSet::new(), ..new.clone() };
-                self.switch.operations.extend(dependents::publish(&bare, target.naming.names));
+                self.switch.operations.add(gateway, dependents::publish(&bare, target.naming.names));
                 self.handled.insert(name.clone());
             }
             after.push(new);
@@ -324,20 +333,21 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn grants(&self, model: &Model) -> BTreeSet<(String, String)> {
-        let privileges = model.grants.privileges.iter().filter(|_| self.inputs.target.capabilities.supports_grants);
+    fn grants(&self, model: &Model, gateway: Option<&str>) -> BTreeSet<(String, String)> {
+        let privileges =
+            model.grants.privileges.iter().filter(|_| self.inputs.target.on(gateway).capabilities.supports_grants);
         privileges.flat_map(|(privilege, to)| to.iter().map(|grantee| (privilege.clone(), grantee.clone()))).collect()
     }
 
     fn grant_physically(&mut self, node: &Node) {
         let is_wanted = node.model.grants.layer != GrantLayer::Virtual && !self.inputs.layout.is_plain();
-        let wanted = if is_wanted { self.grants(&node.model) } else { BTreeSet::new() };
+        let wanted = if is_wanted { self.grants(&node.model, node.model.gateway()) } else { BTreeSet::new() };
         let table =
             self.table(node).filter(|table| node.placement.writable().is_some() && table.built.grants != wanted);
         if let Some((id, operations)) =
             table.map(|table| (table.id, regrant(&table.name, table.kind, &table.built.grants, &wanted, false)))
         {
-            self.switch.finishing.extend(operations);
+            self.switch.finishing.add(node.model.gateway(), operations);
             self.change(id, |table| table.built.grants = wanted);
         }
     }
@@ -345,15 +355,35 @@ impl Builder<'_> {
     /// A grant is of no use without that of its schema. That one is never taken back, as other grants may need it.
     fn open_schemas(&mut self) {
         let SwitchInputs { own_schemas, target, .. } = self.inputs;
-        let needed = self.switch.finishing.iter().filter_map(|operation| match operation {
-            Operation::Grant { name, grantee, .. } if own_schemas.contains(name.schema()) => {
-                Some((name.schema().clone(), grantee.clone()))
+        let needed = self.switch.finishing.each().filter_map(|(gateway, operation)| match operation {
+            Operation::Grant { name, grantee, .. } if target.on(gateway).capabilities.needs_schema_usage => {
+                Some((Home::new(gateway, name.schema()), grantee.clone()))
             }
             _ => None,
         });
-        let needed: BTreeSet<_> = needed.filter(|_| target.capabilities.needs_schema_usage).collect();
-        let grants = needed.into_iter().map(|(schema, grantee)| Operation::GrantUsage { schema, grantee });
-        self.switch.finishing.splice(0..0, grants);
+        let mut grants = Routed::default();
+        for (Home { gateway, schema }, grantee) in
+            BTreeSet::from_iter(needed.filter(|(home, _)| own_schemas.contains(home)))
+        {
+            grants.add(gateway.as_deref(), [Operation::GrantUsage { schema, grantee }]);
+        }
+        grants.append(std::mem::take(&mut self.switch.finishing));
+        self.switch.finishing = grants;
+    }
+
+    /// Whether what one gateway does may depend on what another has done, so that their operations keep their order.
+    fn gateways_meet(&self) -> bool {
+        let layout = self.inputs.layout;
+        let published: HashMap<_, _> = self.inputs.published().iter().map(|old| (&old.name, old.gateway())).collect();
+        layout.nodes.iter().any(|node| {
+            let own = node.model.gateway();
+            let earlier = node.snapshot.view.as_ref().and_then(|view| published.get(view));
+            let mut parents =
+                layout.parents(node).filter(|parent| node.is_transparent() && parent.model.kind.is_stored());
+            layout.view_gateway(node) != own
+                || earlier.is_some_and(|earlier| *earlier != own)
+                || parents.any(|parent| parent.model.gateway() != own)
+        })
     }
 
     /// Sets the model's comments, and empties those that the definition which was published had and this one lacks.
@@ -365,7 +395,7 @@ impl Builder<'_> {
         kind: ObjectKind,
         built: &Built,
     ) -> Option<Operation> {
-        let Target { naming, capabilities, .. } = self.inputs.target;
+        let Target { naming, capabilities, .. } = self.inputs.target.on(new.gateway());
         let about = &node.model.about;
         let earlier = old.and_then(|old| self.inputs.intent.definitions.get(&old.definition)).map(|model| &model.about);
         let dialect = naming.names.dialect;
@@ -388,7 +418,10 @@ impl Builder<'_> {
     fn on_virtual_update(&self, node: &Node, view: &ObjectName) -> Result<Vec<Operation>> {
         let published = |_: usize, other: &Node| other.snapshot.view.clone().map(StandIn::Object);
         let now = self.inputs.intent.limits.now;
-        let renderer = self.renderer().at(TimeRange::new(node.snapshot.start, now), now).with_stand_ins(&published);
+        let renderer = self
+            .renderer(self.inputs.layout.view_gateway(node))
+            .at(TimeRange::new(node.snapshot.start, now), now)
+            .with_stand_ins(&published);
         renderer.statements(node, &node.model.statements.on_virtual_update, RuntimeStage::Promoting, view)
     }
 
@@ -397,7 +430,10 @@ impl Builder<'_> {
         let reshaped = std::mem::take(&mut self.reshaped);
         let repairs =
             dependents::repair(reshaped, &self.handled, &self.tables, publications, target.naming.names, describe)?;
-        self.switch.operations.extend(repairs.operations);
+        self.switch.operations.append(repairs.operations);
+        if !(self.switch.operations.stays() || self.gateways_meet()) {
+            self.switch.operations.group();
+        }
         for id in repairs.broken {
             let message =
                 format!("{}, a view that prod does not use, cannot survive this change", self.tables[&id].name);

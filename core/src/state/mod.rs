@@ -5,6 +5,7 @@ mod format;
 mod lock;
 mod ranges;
 mod records;
+mod routed;
 pub(crate) mod runs;
 mod store;
 pub(crate) mod transfer;
@@ -18,12 +19,13 @@ pub(crate) use records::{
     Announced, Audited, Built, ChosenCategory, ForwardOnly, Header, History, PendingSwitch, Preview, Publication,
     Status, Table, Tables, Unseen, Update, ViewRecord,
 };
+pub(crate) use routed::{Home, Routed};
 pub(crate) use store::{Store, ensure, overtaken};
 
 use crate::base::digest::Digest;
 use crate::base::error::closest;
 use crate::snapshot::{Environment, PROD, looks_like_prod};
-use crate::{Error, Result, SchemaName};
+use crate::{Error, Result};
 
 /// The state as one query saw it.
 #[derive(Clone, Debug, Default)]
@@ -40,7 +42,7 @@ pub(crate) struct State {
     pub(crate) tables: Tables,
     pub(crate) pending: Vec<PendingSwitch>,
     /// The schemas that sqlweir created.
-    pub(crate) schemas: BTreeSet<SchemaName>,
+    pub(crate) schemas: BTreeSet<Home>,
 }
 
 impl State {

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::adapter::{Column, ObjectKind, Operation};
+use super::{Home, Routed};
+use crate::adapter::{Column, ObjectKind};
 use crate::base::digest::{Digest, Hasher};
 use crate::base::time::Unit;
 use crate::model::{Category, Kind, Model, is_default};
 use crate::snapshot::{Environment, Revisions, StoredTables};
-use crate::{ObjectName, RangeSet, SchemaName, TimeRange, Timestamp};
+use crate::{ObjectName, RangeSet, TimeRange, Timestamp};
 
 /// How many earlier bases and revisions a table remembers. Forgetting one costs a rebuild, never wrong data.
 const REMEMBERED: usize = 32;
@@ -52,9 +53,20 @@ pub(crate) struct Publication {
     /// The comments that its columns have from those which they pass through.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) inherited: Vec<(String, String)>,
+    /// The gateway that made it, unless that is the selected one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) gateway: Option<String>,
 }
 
 impl Publication {
+    pub(crate) fn gateway(&self) -> Option<&str> {
+        self.gateway.as_deref()
+    }
+
+    pub(crate) fn home(&self) -> Home {
+        Home::new(self.gateway(), self.name.schema())
+    }
+
     pub(crate) fn is_view(&self) -> bool {
         self.name != self.target
     }
@@ -86,6 +98,9 @@ pub(crate) struct Table {
     pub(crate) sequence: u64,
     pub(crate) model: ObjectName,
     pub(crate) name: ObjectName,
+    /// The gateway that writes it, unless that is the selected one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) gateway: Option<String>,
     pub(crate) kind: ObjectKind,
     pub(crate) history: History,
     pub(crate) unit: Unit,
@@ -266,6 +281,14 @@ pub(crate) struct ChosenCategory {
 }
 
 impl Table {
+    pub(crate) fn gateway(&self) -> Option<&str> {
+        self.gateway.as_deref()
+    }
+
+    pub(crate) fn home(&self) -> Home {
+        Home::new(self.gateway(), self.name.schema())
+    }
+
     pub(crate) fn exists(&self) -> bool {
         self.built.status != Status::Planned
     }
@@ -322,8 +345,8 @@ pub(crate) struct Update {
     pub(crate) environment: Option<Environment>,
     pub(crate) publications: Option<(String, Vec<Publication>)>,
     pub(crate) audited: Option<(String, Audited)>,
-    pub(crate) schemas: Vec<SchemaName>,
-    pub(crate) dropped_schemas: Vec<SchemaName>,
+    pub(crate) schemas: Vec<Home>,
+    pub(crate) dropped_schemas: Vec<Home>,
     /// The environment whose recorded switch this completes.
     pub(crate) settled: Option<String>,
 }
@@ -334,8 +357,8 @@ pub(crate) struct PendingSwitch {
     pub(crate) environment: String,
     /// Tells this switch from every other in the warehouse's commit table.
     pub(crate) token: String,
-    pub(crate) operations: Vec<Operation>,
-    pub(crate) finishing: Vec<Operation>,
+    pub(crate) operations: Routed,
+    pub(crate) finishing: Routed,
     /// How many operations are known to be done.
     pub(crate) done: usize,
     pub(crate) update: Update,

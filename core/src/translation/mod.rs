@@ -88,8 +88,8 @@ impl<'a> Request<'a> {
     fn to_json(self, sql: &str) -> Value {
         let table = |(name, columns): &(ObjectName, Vec<Column>)| {
             let columns: Vec<_> = columns.iter().map(|column| [&column.name, &column.data_type]).collect();
-            let schema = name.schema();
-            json!({"catalog": schema.catalog(), "schema": schema.name(), "name": name.name(), "columns": columns})
+            let catalog = self.source.written_catalog(name);
+            json!({"catalog": catalog, "schema": name.schema().name(), "name": name.name(), "columns": columns})
         };
         json!({
             "sql": sql,
@@ -98,7 +98,7 @@ impl<'a> Request<'a> {
             "target": self.target.name,
             "folding": self.source.dialect.folding(),
             "tables": Vec::from_iter(self.tables.iter().map(table)),
-            "default_catalog": self.source.default_catalog,
+            "default_catalog": self.source.local_catalog.or(self.source.default_catalog),
             "warehouse": self.types.name,
         })
     }

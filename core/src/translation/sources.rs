@@ -20,12 +20,16 @@ impl Sources {
         Self { warehouse, known: Mutex::default() }
     }
 
+    pub(crate) fn link(&self) -> Link<'_> {
+        Link::pooled(&self.warehouse)
+    }
+
     /// An earlier answer does where the table `is_settled`. A batch asks through its link, to see its own changes.
     pub(crate) fn columns(&self, query: &str, link: Option<Link<'_>>, is_settled: bool) -> Result<Vec<Column>> {
         if let Some(known) = lock(&self.known).get(query).filter(|_| is_settled) {
             return Ok(known.clone());
         }
-        let columns = link.unwrap_or(Link::pooled(&self.warehouse)).describe(query)?;
+        let columns = link.unwrap_or(self.link()).describe(query)?;
         lock(&self.known).extend(is_settled.then(|| (query.to_owned(), columns.clone())));
         Ok(columns)
     }

@@ -84,7 +84,7 @@ impl Reader<'_> {
         }
         if is_true(&is_spread) {
             return Err(Error::unsupported("a deployment with `gateway_managed_virtual_layer` cannot be adopted")
-                .with_hint("sqlweir works through one gateway at a time"));
+                .with_hint("build prod anew with `sqlweir plan --replace-existing`"));
         }
         let members: Vec<Member> = serde_json::from_str(&members).map_err(|error| unknown("prod's record", &error))?;
         let mut models = Vec::new();

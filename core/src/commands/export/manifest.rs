@@ -132,9 +132,10 @@ impl Exported<'_> {
         let now = self.engine.now;
         let unit = node.model.schedule.unit;
         let end = unit.floor(now);
-        let renderer = Renderer::new(self.engine.language(), self.layout, self.tables, now)
-            .at(TimeRange::new(unit.floor(end.plus(-1)), end), now)
-            .with_stand_ins(&stand_in);
+        let renderer =
+            Renderer::new(self.engine.target().on(node.model.gateway()).language, self.layout, self.tables, now)
+                .at(TimeRange::new(unit.floor(end.plus(-1)), end), now)
+                .with_stand_ins(&stand_in);
         renderer.query(node, RuntimeStage::Evaluating).ok().map(|sql| self.secrets.mask(&sql))
     }
 

@@ -4,7 +4,7 @@ mod catalog;
 mod manifest;
 mod results;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -103,11 +103,15 @@ impl Commands {
     /// The columns of the tables that the project reads and neither makes nor declares.
     fn describe_sources(&self, layout: &Layout) -> Result<Vec<(ObjectName, Result<Vec<Column>>)>> {
         let is_undeclared = |node: &Node| node.model.kind == Kind::External && node.model.columns.is_empty();
-        let named = layout.nodes.iter().flat_map(|node| node.model.reads.iter().chain([node.name()]));
-        let names: BTreeSet<_> = named.filter(|name| layout.node(name).is_none_or(is_undeclared)).collect();
-        graph::map(&Vec::from_iter(names), self.engine.workers, |&name| {
-            let query = format!("SELECT * FROM {}", self.engine.names().sql(name));
-            match self.engine.warehouse.with(|connection| connection.describe(&query)) {
+        let named = layout
+            .nodes
+            .iter()
+            .flat_map(|node| node.model.reads.iter().chain([node.name()]).map(|name| (name, node.model.gateway())));
+        let names: BTreeMap<_, _> = named.filter(|(name, _)| layout.node(name).is_none_or(is_undeclared)).collect();
+        graph::map(&Vec::from_iter(names), self.engine.workers, |&(name, gateway)| {
+            let engine = self.engine.through(gateway)?;
+            let query = format!("SELECT * FROM {}", engine.names().sql(name));
+            match engine.warehouse.with(|connection| connection.describe(&query)) {
                 Err(error) if error.is_fatal() => Err(error),
                 columns => Ok((name.clone(), columns)),
             }

@@ -6,7 +6,7 @@ mod selection;
 use super::{Commands, lineage};
 use crate::engine::{PendingWork, estimate};
 use crate::plan::intent::Draft;
-use crate::plan::{describe, explain, guard, report};
+use crate::plan::{describe, explain, guard, reach, report};
 use crate::snapshot::{PROD, looks_like_prod};
 use crate::{Change, Error, Plan, PlanOptions, Result};
 
@@ -31,10 +31,13 @@ impl Commands {
             let warning = Error::usage(format!("`{name}` is a new dev environment, so this plan leaves prod as it is"));
             warnings.push(warning.with_hint("did you mean `prod`?"));
         }
-        if intent.header.is_some() && engine.capabilities.supports_comments {
+        if intent.header.is_some() && engine.in_use().iter().any(|engine| engine.capabilities.supports_comments) {
             intent.inherited = Some(lineage::inherited_descriptions(&intent.layout(&state)?, engine.language()));
         }
 
+        if intent.definitions.values().any(|model| model.gateway().is_some()) {
+            reach::check(engine, &intent.layout(&state)?, &state)?;
+        }
         let mut pending = PendingWork::from_warehouse(engine, &intent, &state)?;
         warnings.extend(guard::features(engine, &pending.stages, &intent)?);
         let wanted = describe::wanted(&pending.stages, &intent);

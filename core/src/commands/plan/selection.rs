@@ -34,7 +34,8 @@ impl Commands {
     ) -> Result<Chosen> {
         let engine = &self.engine;
         let names = engine.names();
-        let hashed = |model: &Arc<Model>| (model.clone(), fingerprint::of(model, names.dialect));
+        let hashed =
+            |model: &Arc<Model>| (model.clone(), fingerprint::of(model, model.names(names).dialect.warehouse()));
         let mut local: Models = match &options.restoration {
             Some(entry) => entry.models.clone(),
             None => self.files()?.models.par_iter().map(hashed).collect(),

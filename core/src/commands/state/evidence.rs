@@ -35,6 +35,21 @@ pub(super) fn gather<'a>(
     tables: impl Iterator<Item = &'a Table>,
     publications: impl Iterator<Item = &'a Publication>,
 ) -> Result<Evidence> {
+    let mut groups: BTreeMap<_, (Vec<_>, Vec<_>)> = BTreeMap::new();
+    tables.for_each(|table| groups.entry(table.gateway()).or_default().0.push(table));
+    publications.for_each(|publication| groups.entry(publication.gateway()).or_default().1.push(publication));
+    let mut evidence = Evidence::new();
+    for (gateway, (tables, publications)) in groups {
+        evidence.extend(gather_on(&*engine.through(gateway)?, tables.into_iter(), publications.into_iter())?);
+    }
+    Ok(evidence)
+}
+
+fn gather_on<'a>(
+    engine: &Engine,
+    tables: impl Iterator<Item = &'a Table>,
+    publications: impl Iterator<Item = &'a Publication>,
+) -> Result<Evidence> {
     let (mut tables, views): (Vec<_>, Vec<_>) =
         tables.filter(|table| table.exists()).partition(|table| table.kind == ObjectKind::Table);
     let published = publications.filter(|publication| publication.is_view()).map(|publication| &publication.name);
@@ -48,7 +63,7 @@ pub(super) fn gather<'a>(
     let queries = view_queries(engine, &views)?;
     let view = |name: &ObjectName| {
         let query = queries.get(&ObjectName::new(name.schema().name(), name.name()));
-        let query = query.filter(|_| name.schema().catalog().is_none());
+        let query = query.filter(|_| name.schema().catalog() == engine.names().local_catalog);
         let query = query.map(|texts| Hasher::new("view").texts("", texts).finish());
         (name.clone(), Seen { query, ..Seen::default() })
     };

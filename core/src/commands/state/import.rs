@@ -154,18 +154,19 @@ impl Commands {
     /// The records that were committed beside the data, wherever the state was at the time, and whether the default
     /// catalog has a table of them.
     fn committed(&self, file: &State, stored: &State) -> Result<(Vec<Table>, bool)> {
-        let adapter = self.engine.adapter();
         let known = || file.tables.values().chain(stored.tables.values());
         let ids: HashSet<Digest> = known().map(|table| table.id).collect();
-        let catalogs: BTreeSet<_> = known().map(|table| table.name.schema().catalog()).chain([None]).collect();
-        let schema = adapter.dialect().fold_unquoted(&self.engine.config.state_schema);
+        let catalogs = known().map(|table| (table.gateway(), table.name.schema().catalog())).chain([(None, None)]);
         let mut records = Vec::new();
         let mut has_default = false;
-        for catalog in catalogs {
+        for (gateway, catalog) in BTreeSet::from_iter(catalogs) {
+            let engine = self.engine.through(gateway)?;
+            let adapter = engine.adapter();
+            let schema = adapter.dialect().fold_unquoted(&engine.config.state_schema);
             let commits = Documents { adapter, schema: SchemaName::new(catalog, &schema) };
-            self.engine.warehouse.with(|connection| {
+            engine.warehouse.with(|connection| {
                 if commits.missing(connection, &[Collection::Commits])?.is_empty() {
-                    has_default |= catalog.is_none();
+                    has_default |= gateway.is_none() && catalog.is_none();
                     // The others mark switches.
                     let found = commits.read(connection, &[(Collection::Commits, None)])?;
                     let tables = found.iter().filter_map(|document| document.parse::<Table>().ok());

@@ -55,11 +55,16 @@ impl<'o> Tables<'o> {
             let table = connection.adapter().object_sql(&side.table);
             let columns = connection.describe(&format!("SELECT * FROM {table}"));
             let columns = columns.map_err(|error| error.context(&side.table))?;
-            Ok::<_, Error>(Side { table, is_skipped: vec![false; columns.len()], columns })
+            Ok::<_, Error>((table, columns))
         });
-        let dialect = connection.adapter().dialect().clone();
+        Ok(Self::new(connection.adapter().dialect().clone(), [source?, target?], options))
+    }
+
+    /// Each side is a name in SQL, and its columns.
+    pub(super) fn new(dialect: Dialect, sides: [(String, Vec<Column>); 2], options: &'o TableDiffOptions) -> Self {
+        let sides = sides.map(|(table, columns)| Side { table, is_skipped: vec![false; columns.len()], columns });
         let ignore_case = options.ignore_case;
-        let mut tables = Self { dialect, sides: [source?, target?], shared: vec![], skipped: vec![], ignore_case };
+        let mut tables = Self { dialect, sides, shared: vec![], skipped: vec![], ignore_case };
         tables.shared = tables.line_up();
         for text in &options.skip_columns {
             for side in 0..2 {
@@ -69,7 +74,7 @@ impl<'o> Tables<'o> {
                 }
             }
         }
-        Ok(tables)
+        tables
     }
 
     /// An exact name wins over one that differs in case.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Mutex;
 
-use super::{DiffSide, Pair, TableDiffOptions, TableDiffs};
+use super::{DiffSide, Pair, TableDiffOptions, TableDiffs, across};
 use crate::base::graph;
 use crate::base::sync::lock;
 use crate::commands::audit::built_table;
@@ -17,13 +17,19 @@ impl Commands {
     pub(crate) fn table_diff(&self, source: &str, target: &str, options: &TableDiffOptions) -> Result<TableDiffs> {
         let mut result = TableDiffs { source: source.into(), target: target.into(), ..TableDiffs::default() };
         let names_models = options.model.is_some() || !options.select.is_empty();
-        let pairs = match names_models || !(source.contains('.') || target.contains('.')) {
+        let pairs = match names_models || !(source.contains(['.', '|']) || target.contains(['.', '|'])) {
             true => self.model_pairs(options, &mut result)?,
             false => vec![self.table_pair([source, target], options)?],
         };
         let slots: Vec<_> = pairs.iter().map(|pair| (pair, Mutex::new(None))).collect();
         graph::each(&slots, self.engine.workers, |(pair, slot)| {
-            let diff = self.engine.warehouse.with(|connection| table_diff::compare(connection, pair, options));
+            let diff = match &pair.gateways {
+                [source, target] if source != target => across::compare_copies(&self.engine, pair, options),
+                [gateway, _] => {
+                    let engine = self.engine.through(gateway.as_deref())?;
+                    engine.warehouse.with(|connection| table_diff::compare(connection, pair, options))
+                }
+            };
             *lock(slot) = Some(diff.map_err(|error| pair.model.iter().fold(error, Error::context))?);
             Ok(())
         })?;
@@ -36,19 +42,36 @@ impl Commands {
 
     fn table_pair(&self, names: [&str; 2], options: &TableDiffOptions) -> Result<Pair> {
         let [source, target] = names.map(|text| {
-            let table = self.engine.names().parse(text).ok_or_else(|| {
+            let (gateway, text) = self.split_gateway(text)?;
+            let table = self.engine.through(gateway.as_deref())?.names().parse(text).ok_or_else(|| {
                 Error::usage(format!("`{text}` is not the name of a table")).with_hint(
                     "compare two tables, like `shop.orders:old.orders`, or two environments, like `prod:dev`",
                 )
             })?;
-            Ok::<_, Error>(DiffSide { table, is_preview: false, row_count: 0 })
+            Ok::<_, Error>((DiffSide { table, is_preview: false, row_count: 0 }, gateway))
         });
-        let sides = [source?, target?];
+        let [(source, source_gateway), (target, target_gateway)] = [source?, target?];
         if options.on.is_empty() && !options.allow_missing_grain {
             return Err(Error::usage("tables have no grain, so nothing says which rows to pair")
                 .with_hint("name the columns that identify a row, like `--on id --on day`, or only count rows with `--warn-grain-check`"));
         }
-        Ok(Pair { model: None, sides, key: options.on.clone() })
+        Ok(Pair {
+            model: None,
+            sides: [source, target],
+            gateways: [source_gateway, target_gateway],
+            key: options.on.clone(),
+        })
+    }
+
+    /// Reads `gateway|table`. The selected gateway is `None`.
+    fn split_gateway<'t>(&self, text: &'t str) -> Result<(Option<String>, &'t str)> {
+        let split = text.split_once('|').filter(|(gateway, _)| !gateway.contains(['"', '`']));
+        let Some((gateway, table)) = split else { return Ok((None, text)) };
+        let gateway = gateway.trim().to_lowercase();
+        if !self.engine.configs().any(|config| config.gateways().contains(&gateway)) {
+            self.engine.config.for_gateway(&gateway)?;
+        }
+        Ok((Some(gateway).filter(|name| *name != self.engine.config.gateway), table))
     }
 
     /// The models that have two tables. The others are listed in `result`.
@@ -81,7 +104,8 @@ impl Commands {
                         let keys = [options.on.clone(), key(&after.model), key(&before.model)];
                         let key = keys.into_iter().find(|key| !key.is_empty()).unwrap_or_default();
                         errors.extend((key.is_empty() && needs_grain).then(|| no_grain(model)));
-                        pairs.push(Pair { model: Some(name.clone()), sides: [left, right], key });
+                        let gateways = [before, after].map(|node| node.model.macros.gateway.clone());
+                        pairs.push(Pair { model: Some(name.clone()), sides: [left, right], gateways, key });
                     }
                     sides => errors.extend(sides.into_iter().filter_map(Result::err)),
                 },

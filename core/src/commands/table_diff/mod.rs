@@ -1,7 +1,9 @@
 //! Compares two tables inside the warehouse. It only reads.
 //!
-//! `columns` lines up the two schemas, and `rows` writes and runs the queries.
+//! `columns` lines up the two schemas, and `rows` writes and runs the queries. `across` brings the tables of two
+//! gateways together.
 
+mod across;
 mod columns;
 mod command;
 mod rows;
@@ -33,12 +35,25 @@ pub struct TableDiffOptions {
     pub allow_missing_grain: bool,
     /// Whether columns whose names differ only in case are the same column.
     pub ignore_case: bool,
+    /// The `type` of a connection that needs no other key, in whose memory the tables of two gateways are compared.
+    pub engine: Option<String>,
 }
 
 impl Default for TableDiffOptions {
     fn default() -> Self {
         let (model, select, on, skip_columns, filter, sample, allow_missing_grain, ignore_case) = Default::default();
-        Self { model, select, on, skip_columns, filter, sample, decimals: 3, allow_missing_grain, ignore_case }
+        Self {
+            model,
+            select,
+            on,
+            skip_columns,
+            filter,
+            sample,
+            decimals: 3,
+            allow_missing_grain,
+            ignore_case,
+            engine: None,
+        }
     }
 }
 
@@ -193,6 +208,8 @@ pub(crate) struct Pair {
     pub(crate) model: Option<ObjectName>,
     /// The source and the target.
     pub(crate) sides: [DiffSide; 2],
+    /// Those that keep them. `None` is the selected one.
+    pub(crate) gateways: [Option<String>; 2],
     /// Columns or expressions, as SQL. Without any, rows are only counted.
     pub(crate) key: Vec<String>,
 }

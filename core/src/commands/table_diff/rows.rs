@@ -104,7 +104,7 @@ pub(super) fn count(
     Ok(counts(connection, &query, 1)?[0])
 }
 
-fn filter(options: &TableDiffOptions) -> String {
+pub(super) fn filter(options: &TableDiffOptions) -> String {
     options.filter.as_ref().map(|filter| format!(" WHERE (\n{filter}\n)")).unwrap_or_default()
 }
 

@@ -13,6 +13,7 @@ use super::{Bench, Case, Site};
 use crate::adapter::Settings;
 use crate::adapter::sessions::Sessions;
 use crate::commands::{Commands, unit_test};
+use crate::engine::Engine;
 use crate::model::Model;
 use crate::project::config::Config;
 use crate::project::text;
@@ -128,12 +129,18 @@ impl Commands {
         let mut by_gateway: BTreeMap<_, Vec<Case>> = BTreeMap::new();
         for case in cases {
             let gateway = case.gateway().map(Node::text).transpose()?.map(str::to_lowercase);
-            by_gateway.entry(gateway.filter(|name| *name != config.gateway)).or_default().push(case);
+            let own = case.model().and_then(|model| model.macros.gateway.clone());
+            let tested_on = gateway.or(own.clone()).filter(|name| *name != config.gateway);
+            by_gateway.entry((tested_on, own)).or_default().push(case);
         }
         let mut report = TestReport::default();
-        for cases in by_gateway.values() {
-            let other = other_gateway(config, cases[0].gateway())?;
-            let bench = self.bench(other.as_ref().unwrap_or(config), options.engine.as_deref(), open)?;
+        for ((tested_on, own), cases) in &by_gateway {
+            let other = match cases.iter().find_map(Case::gateway) {
+                Some(named) => other_gateway(config, Some(named))?,
+                None => tested_on.as_ref().map(|name| config.for_gateway(name)).transpose()?,
+            };
+            let engine = self.engine.through(own.as_deref())?;
+            let bench = self.bench(&engine, other.as_ref().unwrap_or(config), options.engine.as_deref(), open)?;
             report.tests.extend(unit_test::run_all(cases, &bench, &mut report.warnings)?);
         }
         report.tests.sort_by_cached_key(|test| (test.location.path.clone(), test.location.line));
@@ -185,12 +192,17 @@ impl Commands {
         Ok(read.into_iter().flatten().flatten().collect())
     }
 
-    fn bench<'a>(&'a self, config: &'a Config, in_memory: Option<&str>, open: OpenAdapter<'_>) -> Result<Bench<'a>> {
-        let engine = &self.engine;
+    fn bench<'a>(
+        &'a self,
+        engine: &'a Engine,
+        config: &'a Config,
+        in_memory: Option<&str>,
+        open: OpenAdapter<'_>,
+    ) -> Result<Bench<'a>> {
         let connect =
             |settings: &Settings| Ok::<_, Error>(Arc::new(Sessions::new(open(settings)?, self.interrupt(), |_| true)));
         let connection = config.test_connection.as_ref().unwrap_or(&config.connection);
-        let sessions = match connection.settings == engine.config.connection.settings {
+        let sessions = match connection.settings == *engine.settings() {
             true => engine.warehouse.clone(),
             false => connect(&connection.settings).map_err(|error| error.context("the connection for unit tests"))?,
         };
@@ -222,10 +234,12 @@ impl Commands {
         options: &CreateTestOptions,
         open: OpenAdapter<'_>,
     ) -> Result<CreatedTest> {
-        let engine = &self.engine;
         let model = self.find(model, &self.project()?.models)?;
+        let engine = &*self.engine.of(model)?;
         let position = self.project()?.origins.project(&model.name);
         let config = position.and_then(|position| engine.configs().nth(position)).unwrap_or(&engine.config);
+        let own = model.gateway().map(|name| config.for_gateway(name)).transpose()?;
+        let config = own.as_ref().unwrap_or(config);
         let name = options.name.clone().unwrap_or_else(|| format!("test_{}", model.name.name()));
         let path = test_path(options.path.as_deref().unwrap_or(&name))?;
         let file = config.root.join(&path);
@@ -245,7 +259,7 @@ impl Commands {
         let inputs = inputs.collect::<Result<_>>()?;
         let include_ctes = options.include_ctes;
         let draft = TestDraft { path: &path, name: &name, model, inputs, vars: &options.variables, include_ctes };
-        let (text, results) = draft.complete(&self.bench(config, None, open)?)?;
+        let (text, results) = draft.complete(&self.bench(engine, config, None, open)?)?;
         text::write(&config.root, &path, &text)?;
 
         let unread = (!suite::is_suite(&file)).then(|| {

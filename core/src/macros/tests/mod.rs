@@ -45,7 +45,7 @@ impl Fixture {
     }
 
     fn in_context<T>(&self, macros: &Macros, run: impl FnOnce(&Context) -> T) -> T {
-        let names = Names { dialect: &self.dialect, default_catalog: Some("db") };
+        let names = Names::new(&self.dialect, Some("db"));
         let loading = Context::loading(crate::testing::language(names), macros);
         if self.stage == RuntimeStage::Loading {
             return run(&loading);

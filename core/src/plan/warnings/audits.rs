@@ -25,14 +25,23 @@ pub(super) fn check(engine: &Engine, stages: &Stages, intent: &Intent) -> Result
         let is_changed = |name| intent.changed.contains(name);
         node.model.audits.iter().any(|audit| is_changed(node.name()) || audit.reads.iter().any(is_changed))
     };
-    let audited: Vec<_> = stages.layout.nodes.iter().filter(is_affected).collect();
+    let mut audited: Vec<_> = stages.layout.nodes.iter().filter(is_affected).collect();
+    audited.sort_by_key(|node| node.model.gateway());
     if audited.is_empty() {
         return Ok(());
     }
     let checker = Checker::new(engine, stages, intent, &audited)?;
     // A question costs little where the warehouse is in this process, and a long one takes it longer.
     let together = if engine.capabilities.single_process { 1 } else { MODELS_PER_QUESTION };
-    graph::each(&Vec::from_iter(audited.chunks(together)), engine.workers, |nodes| checker.check(nodes))
+    graph::each(
+        &Vec::from_iter(
+            audited
+                .chunk_by(|left, right| left.model.gateway() == right.model.gateway())
+                .flat_map(|all| all.chunks(together)),
+        ),
+        engine.workers,
+        |nodes| checker.check(nodes),
+    )
 }
 
 struct Checker<'a> {
@@ -61,7 +70,8 @@ impl<'a> Checker<'a> {
         let asked = layout.with_ancestors(is_open).into_iter().zip(&is_future).map(|(open, future)| open && *future);
         let mut tables = describe::expected_tables(engine, stages, &Vec::from_iter(asked))?;
         for node in &layout.nodes {
-            let migrated = migration::pending(node, &stages.tables, intent, engine.names().dialect);
+            let migrated =
+                migration::pending(node, &stages.tables, intent, engine.names().on(node.model.gateway()).dialect);
             let table = node.placement.table().and_then(|id| tables.get_mut(&id));
             if let (Some(table), Some(migrated)) = (table, migrated) {
                 table.built.columns = migrated.columns;
@@ -71,11 +81,12 @@ impl<'a> Checker<'a> {
         Ok(Self { engine, stages, is_future, tables, has_statements, mentioned: references::mentioned(engine, stages) })
     }
 
-    /// One question covers all of the models' audits. They are asked about singly only to find the one at fault.
+    /// One question to their gateway covers all of the models' audits. They are asked about singly only to find the one at fault.
     fn check(&self, nodes: &[&Node]) -> Result<()> {
         let audits = nodes.iter().flat_map(|&node| node.model.audits.iter().map(move |audit| (node, audit)));
         let probes: Vec<_> = audits.filter_map(|(node, audit)| Some((node, audit, self.probe(node, audit)?))).collect();
-        let refusal = |probe: &str| match self.engine.warehouse.with(|connection| connection.describe(probe)) {
+        let engine = self.engine.through(nodes.first().and_then(|node| node.model.gateway()))?;
+        let refusal = |probe: &str| match engine.warehouse.with(|connection| connection.describe(probe)) {
             Err(error) if error.kind() == ErrorKind::Warehouse => Ok(Some(error)),
             answer => answer.map(|_| None),
         };
@@ -93,7 +104,8 @@ impl<'a> Checker<'a> {
     /// The audit's query over row-less stand-ins, unless their columns are unknown.
     fn probe(&self, node: &Node, audit: &Audit) -> Option<String> {
         let layout = &self.stages.layout;
-        let names = self.engine.names();
+        let language = self.engine.target().on(node.model.gateway()).language;
+        let names = language.names;
         let now = self.engine.now;
         // A pivot takes its columns from rows.
         let is_pivot = audit.query.iter().any(|query| words(&query.text).any(|word| word.starts_with("pivot")));
@@ -105,8 +117,7 @@ impl<'a> Checker<'a> {
         };
         let unit = node.model.schedule.unit;
         let range = TimeRange::new(unit.shift(now, -1), unit.floor(now));
-        let renderer =
-            Renderer::new(self.engine.language(), layout, &self.tables, now).at(range, now).with_stand_ins(&stand_in);
+        let renderer = Renderer::new(language, layout, &self.tables, now).at(range, now).with_stand_ins(&stand_in);
         let rows = renderer.relation(layout.position(node.name())?, RuntimeStage::Auditing).ok()?;
         let sql = renderer.audit(node, audit, &rows.unwrap_or(Relation::Object(node.name().clone()))).ok()?;
         (!is_unknowable.get()).then(|| format!("SELECT 1 FROM (\n{sql}\n) AS {}", names.dialect.quote("audit")))

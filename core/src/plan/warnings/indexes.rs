@@ -9,13 +9,14 @@ use crate::stages::Stages;
 
 /// One warning for each statement, however many models share it, when the plan builds a table.
 pub(super) fn renamed(engine: &Engine, stages: &Stages) -> Vec<Error> {
-    let renderer = Renderer::new(engine.language(), &stages.layout, &stages.tables, engine.now);
     let mut warnings = Vec::new();
     let mut seen = HashSet::new();
     for node in stages.layout.nodes.iter().filter(|node| node.placement.writable().is_some()) {
         let Some(table) = stages.table(node).filter(|table| !table.exists()) else { continue };
+        let target = engine.target().on(node.model.gateway());
+        let renderer = Renderer::new(target.language, &stages.layout, &stages.tables, engine.now);
         let statements = node.model.statements.pre.iter().chain(&node.model.statements.post);
-        for (written, own) in batch::indexes(&renderer, node, table, engine.target().naming).names() {
+        for (written, own) in batch::indexes(&renderer, node, table, target.naming).names() {
             let place = super::place(statements.clone(), written).unwrap_or_else(|| node.model.header.start());
             if seen.insert((place.to_string(), written.clone())) {
                 let message =

@@ -13,6 +13,8 @@ mod sources;
 mod text_time;
 mod translation;
 
+use std::collections::BTreeMap;
+
 use crate::base::source::Fragment;
 use crate::engine::Engine;
 use crate::render::batch;
@@ -27,11 +29,14 @@ use sources::Sources;
 pub(crate) fn of_plan(engine: &Engine, stages: &Stages, intent: &Intent, state: &State) -> Result<Vec<Error>> {
     let mut warnings = translation::check(engine, stages, intent)?;
     audits::check(engine, stages, intent)?;
-    let mut sources = Sources::new(engine, stages);
+    let engines = engine.engines(&stages.layout)?;
+    let mut all_sources = BTreeMap::new();
     for node in stages.layout.nodes.iter().filter(|node| intent.changed.contains(node.name())) {
-        warnings.extend(depends_on::misspelt(node, &mut sources)?);
+        let new = || Sources::new(engines.of(&node.model), stages);
+        let sources = all_sources.entry(node.model.gateway()).or_insert_with(new);
+        warnings.extend(depends_on::misspelt(node, sources)?);
         if node.model.kind.is_incremental() {
-            warnings.extend(of_time(node, &mut sources)?);
+            warnings.extend(of_time(node, sources)?);
         }
     }
     warnings.extend(lookback::lacking(&stages.layout, intent));

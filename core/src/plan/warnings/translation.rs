@@ -35,12 +35,13 @@ pub(super) fn check(engine: &Engine, stages: &Stages, intent: &Intent) -> Result
     let asked = layout.with_ancestors(is_translated).into_iter().zip(&layout.nodes).zip(&is_future);
     let asked: Vec<_> = asked.map(|((is_read, node), is_future)| is_read && is_asked(node, *is_future)).collect();
     let tables = describe::expected_tables(engine, stages, &asked)?;
-    let stand_in = |index: usize, node: &Node| {
-        let columns = &tables.get(&node.placement.table().filter(|_| is_future[index])?)?.built.columns;
-        (!columns.is_empty()).then(|| StandIn::Query(render::without_rows(columns, engine.names().dialect)))
-    };
     let doubts = Mutex::new(Vec::new());
     graph::each(&nodes, engine.workers, |node| {
+        let engine = &*engine.of(&node.model)?;
+        let stand_in = |index: usize, node: &Node| {
+            let columns = &tables.get(&node.placement.table().filter(|_| is_future[index])?)?.built.columns;
+            (!columns.is_empty()).then(|| StandIn::Query(render::without_rows(columns, engine.names().dialect)))
+        };
         let now = engine.now;
         let unit = node.model.schedule.unit;
         let renderer = Renderer::new(engine.language(), layout, &tables, now).with_stand_ins(&stand_in);

@@ -13,6 +13,7 @@ const PUBLIC: &[&str] = &[
     "environment_suffix_target",
     "environment_ttl",
     "format",
+    "gateway_managed_virtual_layer",
     "history_ttl",
     "ignore_patterns",
     "janitor",
@@ -53,7 +54,7 @@ const WITHOUT_EFFECT: &[&str] =
     &["cicd_bot", "disable_anonymized_analytics", "infer_python_dependencies", "migration", "ui"];
 
 /// Each has a check of its own, since only some of its values are supported.
-const CHECKED: &[&str] = &["default_scheduler", "gateway_managed_virtual_layer"];
+const CHECKED: &[&str] = &["default_scheduler"];
 
 /// What every connection takes. No adapter sees them, except Trino's the types of catalogs.
 pub const CONNECTION: &[&str] = &[
@@ -162,12 +163,7 @@ fn check_top(entry: &Entry, report: &mut Report) {
     let key = entry.key.as_str();
     let value = &entry.value;
     let is_empty = value.list().is_ok_and(<[_]>::is_empty) || value.entries().is_ok_and(<[_]>::is_empty);
-    let ignored = |reason: &str| Error::unsupported(format!("`{key}` is ignored: {reason}")).at(entry.location());
     match key {
-        "gateway_managed_virtual_layer" => {
-            let is_on = !is_empty && report.keep(value.boolean()) == Some(true);
-            report.warnings.extend(is_on.then(|| ignored("every model is built through one gateway")));
-        }
         "loader" | "loader_kwargs" | "dbt" => {
             let message = format!("`{key}` is not supported: sqlweir has no other loaders, and reads no dbt projects");
             report.errors.extend((!is_empty).then(|| Error::unsupported(message).at(entry.location())));

@@ -74,6 +74,8 @@ pub(crate) struct Config {
     pub(crate) suffix_target: SuffixTarget,
     pub(crate) table_naming: TableNaming,
     pub(crate) mode: VirtualMode,
+    /// A model's gateway also makes its views.
+    pub(crate) gateway_managed: bool,
     /// Each pattern is anchored at the start. The names are as written, before the dialect's case rules.
     pub(crate) environment_catalog_mapping: Vec<(Regex, String)>,
     pub(crate) physical_schema_mapping: Vec<(Regex, String)>,
@@ -238,6 +240,7 @@ impl Config {
             suffix_target: read.suffix_target(),
             table_naming: read.table_naming(),
             mode: read.mode(),
+            gateway_managed: read.flag("gateway_managed_virtual_layer").unwrap_or(false),
             environment_catalog_mapping: read.mapping("environment_catalog_mapping", ""),
             physical_schema_mapping: read.physical_schema_mapping(),
             plan: read.plan(),
@@ -255,6 +258,11 @@ impl Config {
         };
         Error::check(report.errors)?;
         Ok(Self { warnings: report.warnings, ..config })
+    }
+
+    /// The names of all of its gateways, in lower case.
+    pub(crate) fn gateways(&self) -> Vec<String> {
+        gateway::all(&self.layers.tree).unwrap_or_default().into_iter().map(|(name, _)| name).collect()
     }
 
     /// The same project's configuration for another of its gateways.

@@ -133,11 +133,10 @@ fn every_problem_is_reported_at_once() {
 }
 
 #[test]
-fn unused_keys_pass_or_warn() {
+fn known_keys_pass_without_a_warning() {
     let text = "format: {normalize: true}\nlog_limit: 3\ngateway_managed_virtual_layer: true\n";
-    let warnings = load(&format!("{BASE}{text}"), &[]).unwrap().warnings;
-    let messages: Vec<_> = warnings.iter().map(Error::message).collect();
-    assert_eq!(messages, ["`gateway_managed_virtual_layer` is ignored: every model is built through one gateway"]);
+    let config = load(&format!("{BASE}{text}"), &[]).unwrap();
+    assert!(config.warnings.is_empty() && config.gateway_managed);
 }
 
 #[test]

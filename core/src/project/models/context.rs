@@ -30,6 +30,7 @@ pub(super) struct Shared<'a> {
     /// The lower-case names of macros and audits whose files are already reported. Using one is no further error.
     pub(super) unreadable: BTreeSet<String>,
     pub(super) units: Mutex<HashMap<String, Result<Unit>>>,
+    pub(super) elsewhere: super::gateways::Elsewhere,
 }
 
 impl Shared<'_> {

@@ -29,6 +29,7 @@ pub(crate) fn read(
         audits: HashMap::new(),
         unreadable: Default::default(),
         units: Mutex::default(),
+        elsewhere: Default::default(),
     };
     let problems = Problems::default();
     let loaded = sql_model::read(text, &ReadContext::new(&shared, &problems)).pop();

@@ -11,6 +11,7 @@ pub(super) mod definition;
 pub(crate) mod detached;
 mod dialects;
 mod external;
+mod gateways;
 pub(super) mod kind;
 pub(crate) mod outline;
 mod properties;
@@ -72,7 +73,8 @@ impl FolderLoader {
     fn read(config: &Config, source: &dyn Files, language: Language<'_>, bare_models: BTreeSet<String>) -> LoadedFiles {
         let mut reader = Reader::new(config, source, language);
         reader.shared.macros.bare_models = bare_models;
-        let loaded = reader.read_all();
+        let mut loaded = reader.read_all();
+        reader.read_other_gateways(&mut loaded);
         let Reader { shared, errors, warnings, .. } = reader;
         LoadedFiles { models: loaded, macros: shared.macros, errors, warnings }
     }
@@ -101,6 +103,7 @@ impl<'a, 'f> Reader<'a, 'f> {
             audits: HashMap::new(),
             unreadable: Default::default(),
             units: Mutex::default(),
+            elsewhere: Default::default(),
         };
         Self { shared, source, files, errors, warnings: Vec::new() }
     }

@@ -101,7 +101,7 @@ fn model(
     scope: &ReadContext<'_>,
 ) -> Option<Loaded> {
     let Some(code) = &contents.python else { return sql_model::model(header, properties, contents, scope) };
-    if !sql_model::is_enabled(properties, scope) {
+    if !sql_model::is_enabled(header, properties, scope) {
         return None;
     }
     let name = sql_model::name(header, properties, scope)?;

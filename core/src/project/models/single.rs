@@ -1,7 +1,7 @@
 //! Reads SQL models one at a time, and lists the keys that their blocks take.
 
 use super::context::{Problems, ReadContext, Shared};
-use super::{Reader, audits, definition, kind, sql_model};
+use super::{Reader, audits, definition, gateways, kind, sql_model};
 use crate::base::source::Fragment;
 use crate::macros::Language;
 use crate::model::Macros;
@@ -30,7 +30,12 @@ impl<'a> SingleReader<'a> {
     pub(in crate::project) fn read(&self, file: &Fragment) -> (LoadedFiles, bool) {
         let problems = Problems::default();
         let scope = ReadContext::new(&self.0, &problems);
-        let models = sql_model::read(file, &scope);
+        let mut models = sql_model::read(file, &scope);
+        models.extend(gateways::read_unopened(file, &scope, &problems));
+        // Blueprints can give one name on several gateways, whose catalogs are not known here.
+        let mut seen = std::collections::HashSet::new();
+        let has_gateway = models.len() > 1 && file.text.to_ascii_lowercase().contains("gateway");
+        models.retain(|one| !has_gateway || seen.insert(one.model.name.clone()));
         let is_faulty = scope.faults() > 0;
         let errors = problems.errors.into_inner();
         (LoadedFiles { models, macros: Macros::default(), errors, warnings: problems.warnings.into_inner() }, is_faulty)

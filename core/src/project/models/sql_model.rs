@@ -7,7 +7,7 @@ use super::definition::{self, Contents, MODEL};
 use super::kind::{self, Declared};
 use super::properties::Properties;
 use super::statements::{self, Role, Statement};
-use super::{audits, blueprints, dialects};
+use super::{audits, blueprints, dialects, gateways};
 use crate::base::source::Fragment;
 use crate::model::Kind;
 use crate::project::Loaded;
@@ -55,18 +55,11 @@ pub(super) fn read(file: &Fragment, scope: &ReadContext<'_>) -> Vec<Loaded> {
     loaded
 }
 
-/// Whether a model is loaded at all. It checks that the model can run where the project does.
-pub(super) fn is_enabled(properties: &Properties<'_>, scope: &ReadContext<'_>) -> bool {
-    if properties.flag("enabled", scope) == Some(false) {
-        return false;
-    }
-    if let Some(place) = properties.location("gateway").filter(|_| !definition::is_for_gateway(properties, scope)) {
-        let selected = &scope.shared.config.gateway;
-        let error =
-            Error::unsupported(format!("a model cannot use another gateway than the selected one, `{selected}`"));
-        scope.fail(error.with_hint("remove `gateway`, or select that one with --gateway").at(place));
-    }
-    true
+/// Whether a model is loaded at all, and with the settings of the gateway that is being read.
+pub(super) fn is_enabled(header: &Fragment, properties: &Properties<'_>, scope: &ReadContext<'_>) -> bool {
+    // One that is plainly off needs no gateway.
+    let is_off = properties.get("enabled").is_some_and(|flag| flag.value.sql.text.eq_ignore_ascii_case("false"));
+    !is_off && gateways::is_due(header, properties, scope) && properties.flag("enabled", scope) != Some(false)
 }
 
 pub(super) fn model(
@@ -75,7 +68,7 @@ pub(super) fn model(
     body: &Contents,
     scope: &ReadContext<'_>,
 ) -> Option<Loaded> {
-    if !is_enabled(properties, scope) {
+    if !is_enabled(header, properties, scope) {
         return None;
     }
     let name = name(header, properties, scope);

@@ -77,7 +77,7 @@ fn a_faulty_property_is_one_error_on_its_line() {
         ("owner @nobody", "nobody"),
         ("dialect other", "dialect `other`"),
         ("dialect 'generic,normalization_strategy=uppercase'", "normalization_strategy"),
-        ("gateway other", "another gateway"),
+        ("gateway other", "no gateway `other`"),
         ("signals (ready())", "unknown signal `ready`"),
         ("physical_version 'a'", "forward-only"),
     ] {

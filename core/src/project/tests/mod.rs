@@ -45,7 +45,7 @@ impl Folder {
     }
 
     fn names(&self) -> Names<'_> {
-        Names { dialect: &self.dialect, default_catalog: Some("db") }
+        Names::new(&self.dialect, Some("db"))
     }
 
     fn config(&self) -> Config {

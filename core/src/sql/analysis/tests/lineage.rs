@@ -1,7 +1,7 @@
 use super::*;
 
 fn traced(sql: &str) -> Option<String> {
-    let columns = lineage(sql, Names { dialect: &dialect("duckdb"), default_catalog: None }, &columns_of)?;
+    let columns = lineage(sql, Names::new(&dialect("duckdb"), None), &columns_of)?;
     let columns = columns.iter().map(|(name, sources)| {
         let sources: Vec<_> = sources.iter().map(|(table, column)| format!("{}.{column}", table.name())).collect();
         format!("{name}={}", sources.join("+"))
@@ -28,7 +28,7 @@ fn lineage_follows_values_and_not_filters() {
 }
 
 fn unknown(sql: &str) -> Vec<UnknownColumn> {
-    unknown_columns(sql, Names { dialect: &dialect("duckdb"), default_catalog: None }, &columns_of)
+    unknown_columns(sql, Names::new(&dialect("duckdb"), None), &columns_of)
 }
 
 #[test]
@@ -79,7 +79,8 @@ fn filters_are_found_at_any_depth_and_only_plain_columns_pass_through() {
         ("SELECT a FROM s.p UNION ALL SELECT x FROM s.q", "", ""),
         ("SELECT k FROM s.u", "", "k"),
     ] {
-        let names = Names { dialect: &dialect("duckdb"), default_catalog: None };
+        let dialect = dialect("duckdb");
+        let names = Names::new(&dialect, None);
         let found = super::super::traced(sql, names, &columns_of).unwrap();
         let named: Vec<_> = found.filters.iter().map(|(table, column)| format!("{}.{column}", table.name())).collect();
         let passed: Vec<_> = found.columns.into_iter().filter(|one| one.passes_through).map(|one| one.name).collect();

@@ -37,7 +37,7 @@ fn impact_in(dialect: &Dialect, before: &str, after: &str, effect: &Effect) -> I
         "s.u" => Some(Upstream { effect, columns: None }),
         _ => None,
     };
-    super::impact(before, after, Names { dialect, default_catalog: Some("db") }, &upstream)
+    super::impact(before, after, Names::new(dialect, Some("db")), &upstream)
 }
 
 /// Reads `none`, `rows`, `order`, or a list such as `~changed +added -removed`.
