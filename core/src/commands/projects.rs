@@ -53,6 +53,9 @@ fn check_pair(earlier: &Config, later: &Config) -> Result<()> {
     Ok(())
 }
 
+/// A dev environment's models, prod's snapshots, and the definitions of those.
+type Compared<'a> = (&'a [(Arc<Model>, Fingerprint)], &'a [Snapshot], &'a Definitions);
+
 /// The projects of an environment whose files the command does not have.
 #[derive(Default)]
 pub(super) struct Absent<'a> {
@@ -144,11 +147,7 @@ impl<'a> Absent<'a> {
     }
 
     /// What the environment is to record of its projects. A dev environment's models are compared with prod's.
-    pub(super) fn records(
-        &self,
-        engine: &Engine,
-        dev: Option<(&[(Arc<Model>, Fingerprint)], &[Snapshot], &Definitions)>,
-    ) -> Result<Vec<ProjectRecord>> {
+    pub(super) fn records(&self, engine: &Engine, dev: Option<Compared<'_>>) -> Result<Vec<ProjectRecord>> {
         let mut records = self.records.clone();
         let with_models: BTreeSet<_> = self.models.values().map(|(_, model)| &model.about.project).collect();
         // A project whose last model has gone leaves nothing behind.
@@ -174,9 +173,7 @@ impl<'a> Absent<'a> {
 }
 
 /// The projects that have a definition which prod lacks, or lack one that it has.
-fn differing_projects(
-    (models, prod, definitions): (&[(Arc<Model>, Fingerprint)], &[Snapshot], &Definitions),
-) -> BTreeSet<Option<String>> {
+fn differing_projects((models, prod, definitions): Compared<'_>) -> BTreeSet<Option<String>> {
     let mut only_here: HashMap<_, _> = models.iter().map(|(model, hashes)| (hashes.definition, model)).collect();
     let only_there = prod.iter().filter(|snapshot| only_here.remove(&snapshot.definition).is_none());
     let only_there: Vec<_> = only_there.filter_map(|snapshot| definitions.get(&snapshot.definition)).collect();
