@@ -37,6 +37,7 @@ mod output;
 mod projects;
 mod pull_request;
 mod python;
+mod reuse;
 mod safety;
 mod saved_plans;
 mod scheduling;

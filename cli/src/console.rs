@@ -236,6 +236,14 @@ impl Console {
         }
     }
 
+    /// Counts batches as done, and says how far that is. Late data can split a batch, so there may be more than expected.
+    fn advance(&self, batches: u64) -> String {
+        self.bar().iter().for_each(|bar| bar.line.inc(batches));
+        let done = self.done.fetch_add(batches, Ordering::SeqCst) + batches;
+        let total = self.total.load(Ordering::SeqCst).max(done);
+        format!("[{done:width$}/{total}]", width = total.to_string().len())
+    }
+
     fn end_progress(&self) {
         if let Some(bar) = self.bar().take() {
             bar.line.finish_and_clear();
@@ -252,17 +260,21 @@ impl Observer for Console {
             Event::ModelStarted { model, .. } => self.bar().iter_mut().for_each(|bar| bar.set_in_flight(model, true)),
             Event::ModelFinished { model, .. } => self.bar().iter_mut().for_each(|bar| bar.set_in_flight(model, false)),
             Event::Batch { model, action, range, elapsed, bytes, .. } => {
-                self.bar().iter().for_each(|bar| bar.line.inc(1));
-                let done = self.done.fetch_add(1, Ordering::SeqCst) + 1;
-                let total = self.total.load(Ordering::SeqCst);
+                let position = self.advance(1);
                 let range = range.map(|range| format!(" {range}")).unwrap_or_default();
                 let bytes = bytes.map(|bytes| format!(", {} processed", HumanBytes(bytes))).unwrap_or_default();
                 let style = if *action == Action::KeepView { DIM } else { BOLD };
-                let width = total.to_string().len();
                 self.note(format!(
-                    "{DIM}[{done:width$}/{total}]{DIM:#} {style}{model}{style:#} {action}{range} {DIM}({:.2} s{bytes}){DIM:#}",
+                    "{DIM}{position}{DIM:#} {style}{model}{style:#} {action}{range} {DIM}({:.2} s{bytes}){DIM:#}",
                     elapsed.as_secs_f64()
                 ));
+            }
+            Event::Unchanged { model, batches, reason, saved, .. } => {
+                let saved = saved.map(|time| format!(" (saves about {:.2} s)", time.as_secs_f64())).unwrap_or_default();
+                self.note(format!("{DIM}{} {model} skip: {reason}{saved}{DIM:#}", self.advance(*batches)));
+            }
+            Event::Identical { model, .. } => {
+                self.note(format!("{GREEN}{model} has the same data as in prod{GREEN:#}"));
             }
             Event::Failed { model, .. } => {
                 self.bar().iter_mut().for_each(|bar| bar.set_in_flight(model, false));

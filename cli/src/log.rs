@@ -85,6 +85,8 @@ impl Log {
             }
             Event::Failed { model, .. } => warn!(%model, "failed"),
             Event::Skipped { model, .. } => warn!(%model, "skipped"),
+            Event::Unchanged { model, ranges, reason, .. } => info!(%model, %ranges, reason, "unchanged"),
+            Event::Identical { model, .. } => info!(%model, "identical"),
             Event::Stale { model, ranges, .. } => info!(%model, %ranges, "stale"),
             Event::Switched { environment, .. } => info!(environment, "switched"),
             Event::EnvironmentRemoved { environment, .. } => info!(environment, "removed"),

@@ -170,3 +170,26 @@ fn a_lost_server_does_not_show_the_connection_string() {
     let output = plan.ends(1, "error");
     assert!(output.contains("***") && !output.contains("password="), "{output}");
 }
+
+#[test]
+#[ignore = "needs DuckLake: run `cargo xtask test`"]
+fn a_source_in_a_lake_is_watched_through_its_snapshots() {
+    let mut project = lake(&json!({}));
+    project.plan(&[]);
+    project.succeeds(&["fetchdf", "CREATE TABLE main.counts AS SELECT 1 AS n"]);
+    project.model("sum", "kind FULL, skip_unchanged true", "SELECT SUM(n) AS n FROM main.counts");
+    project.plan(&[]);
+    for (statements, total) in [
+        ("INSERT INTO main.counts VALUES (2)", 3),
+        ("UPDATE main.counts SET n = 5 WHERE n = 1", 7),
+        ("DELETE FROM main.counts WHERE n = 2; CALL ducklake_expire_snapshots('lake', older_than => now())", 5),
+        ("CREATE OR REPLACE TABLE main.counts AS SELECT 9 AS n", 9),
+    ] {
+        project.wait_days(1);
+        project.run(&[]).says(&["city.sum skip"]);
+        project.succeeds(&["fetchdf", statements]);
+        project.wait_days(1);
+        project.run(&[]);
+        assert_total(&mut project, "city.sum", total);
+    }
+}

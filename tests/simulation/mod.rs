@@ -22,6 +22,7 @@ mod oracle;
 mod player;
 mod source;
 mod table;
+mod twins;
 mod world;
 
 use std::collections::BTreeMap;
@@ -102,11 +103,15 @@ impl Failure {
     }
 }
 
-fn play_all(usual: Range<u64>, rules_of: impl Fn(u64) -> Rules) {
-    let seeds = std::env::var("SQLWEIR_SEEDS").map_or(usual, |text| {
+fn seeds(usual: Range<u64>) -> Range<u64> {
+    std::env::var("SQLWEIR_SEEDS").map_or(usual, |text| {
         let (first, end) = text.split_once("..").expect("SQLWEIR_SEEDS is a range, like 0..100");
         first.parse().unwrap()..end.parse().unwrap()
-    });
+    })
+}
+
+fn play_all(usual: Range<u64>, rules_of: impl Fn(u64) -> Rules) {
+    let seeds = seeds(usual);
     let mut failed = BTreeMap::<String, Vec<u64>>::new();
     for seed in seeds.clone() {
         let rules = rules_of(seed);

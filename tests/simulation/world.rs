@@ -75,6 +75,17 @@ impl World {
         }
     }
 
+    pub(super) fn write_file(&self, path: &str, text: &str) {
+        let path = self.folder.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
+    /// Adds top-level keys to the configuration.
+    pub(super) fn configure(&self, extra: &str) {
+        self.write_file("config.yaml", &(fs::read_to_string(self.folder.path().join("config.yaml")).unwrap() + extra));
+    }
+
     pub(super) fn next_tick(&mut self) {
         self.tick += 1;
         self.execute(&format!("UPDATE src.clock SET n = {}", self.tick)).unwrap();

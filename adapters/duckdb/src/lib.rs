@@ -9,6 +9,7 @@ mod indexes;
 mod instance;
 mod lake;
 mod load;
+mod marker;
 mod motherduck;
 mod options;
 mod rows;
@@ -77,8 +78,10 @@ static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
     dialect.templates.regexp_search = "REGEXP_MATCHES({text}, {pattern})".into();
     dialect.templates.record = "STRUCT_PACK({fields})".into();
     dialect.templates.field = "{name} := {value}".into();
-    // A row's text puts quotes around any value that could be taken for NULL or for two values.
-    dialect.templates.row_hash = Some("HASH(CAST(ROW({columns}) AS VARCHAR))".into());
+    // HASH only XORs the last column in, so it is hashed once more. It takes -1 for 0 in 128 bits, and 0 for -0, and
+    // texts that differ only in every eighth byte share 256 hashes.
+    dialect.templates.row_hash = Some("HASH(HASH({columns}))".into());
+    dialect.templates.hashed_value = Some("MD5_NUMBER(CAST({value} AS VARCHAR))".into());
     dialect.type_changes.structs_gain_fields = true;
     dialect.values_lists = true;
     dialect.mends.quoted_date_parts = true;

@@ -10,7 +10,7 @@ use sqlweir_core::{Error, ErrorKind, ObjectName, Result, SchemaName};
 
 use crate::error::rejected;
 use crate::settings::Watch;
-use crate::{DIALECT, Warehouse, buffers, indexes, lake, load, rows};
+use crate::{DIALECT, Warehouse, buffers, indexes, lake, load, marker, rows};
 
 pub(crate) struct Session {
     // Declared first so that it closes before the instance does.
@@ -174,6 +174,10 @@ impl Connection for Session {
 
     fn indexes(&mut self, table: &ObjectName) -> Result<Vec<String>> {
         indexes::names(self, table)
+    }
+
+    fn change_marker(&mut self, table: &ObjectName) -> Result<Option<String>> {
+        marker::of(self, table)
     }
 
     fn load(&mut self, table: &ObjectName, columns: &[Column], rows: &[Row]) -> Result<()> {

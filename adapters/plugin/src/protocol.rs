@@ -44,6 +44,7 @@ pub(crate) enum ConnectionCall<'a> {
     Schemas(Cow<'a, [SchemaName]>),
     Dependents(Cow<'a, [ObjectName]>),
     Indexes(ObjectName),
+    ChangeMarker(ObjectName),
     Apply(Cow<'a, [Operation]>),
     ApplyAtomically(Cow<'a, [Operation]>),
     Load { table: ObjectName, columns: Cow<'a, [Column]>, rows: Cow<'a, [Row]> },

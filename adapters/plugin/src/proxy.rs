@@ -123,6 +123,14 @@ impl Connection for ConnectionProxy {
         }
     }
 
+    fn change_marker(&mut self, table: &ObjectName) -> Result<Option<String>> {
+        match self.call(ConnectionCall::ChangeMarker(table.clone())) {
+            // A plugin that is older than the method has its default.
+            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(None),
+            outcome => outcome,
+        }
+    }
+
     fn change_rows(&mut self, operation: &Operation) -> Result<Option<u64>> {
         match self.call(ConnectionCall::ChangeRows(Cow::Borrowed(operation))) {
             // A plugin that is older than the method has its default.

@@ -131,6 +131,7 @@ fn answer_connection(connection: &mut dyn Connection, call: ConnectionCall) -> V
         ConnectionCall::Describe(query) => reply(connection.describe(&query)),
         ConnectionCall::Schemas(names) => reply(connection.schemas(&names)),
         ConnectionCall::Dependents(objects) => reply(connection.dependents(&objects)),
+        ConnectionCall::ChangeMarker(table) => reply(connection.change_marker(&table)),
         ConnectionCall::Indexes(table) => reply(connection.indexes(&table)),
         ConnectionCall::Apply(operations) => reply(connection.apply(&operations)),
         ConnectionCall::ApplyAtomically(operations) => reply(connection.apply_atomically(&operations)),

@@ -304,6 +304,27 @@ impl Connection for SnowflakeConnection {
         Ok(counts.into_iter().filter_map(|count| count?.parse().ok()).reduce(u64::saturating_add))
     }
 
+    /// The token moves with each DML statement, and the two times with replacing or altering the table. The files of an
+    /// Iceberg table can be another engine's, and a hybrid table has a store of its own.
+    fn change_marker(&mut self, table: &ObjectName) -> Result<Option<String>> {
+        let account = self.account.clone();
+        let dialect = account.dialect();
+        let catalog = table.schema().catalog().or(account.catalog.as_deref());
+        let database = catalog.map(|catalog| dialect.quote(catalog) + ".").unwrap_or_default();
+        let [schema, name] = [table.schema().name(), table.name()].map(|name| dialect.string(name));
+        let times = self.query(&format!(
+            "SELECT CREATED, LAST_ALTERED FROM {database}INFORMATION_SCHEMA.TABLES WHERE TABLE_SCHEMA = {schema} \
+             AND TABLE_NAME = {name} AND TABLE_TYPE = 'BASE TABLE' AND IS_ICEBERG = 'NO' AND IS_HYBRID = 'NO'"
+        ))?;
+        if times.rows.is_empty() {
+            return Ok(None);
+        }
+        let full_name = dialect.string(&self.adapter().object_sql(table));
+        let token = self.query(&format!("SELECT SYSTEM$LAST_CHANGE_COMMIT_TIME({full_name})"))?;
+        let cells: Option<Vec<_>> = times.rows.into_iter().chain(token.rows).flatten().collect();
+        Ok(cells.map(|cells| cells.join(" ")))
+    }
+
     fn apply_atomically(&mut self, operations: &[Operation]) -> Result<()> {
         match row_changes(&self.account, operations)?.as_slice() {
             [] => Ok(()),

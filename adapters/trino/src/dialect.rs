@@ -51,6 +51,9 @@ fn templates() -> Templates {
     templates.first_rows = "SELECT * FROM (SELECT * FROM {relation} \
         ORDER BY ROW_NUMBER() OVER (PARTITION BY {keys} ORDER BY {order}) FETCH FIRST 1 ROW WITH TIES)"
         .into();
+    templates.row_hash =
+        Some("FROM_BIG_ENDIAN_64(XXHASH64(TO_UTF8(JSON_FORMAT(CAST(ROW({columns}) AS JSON)))))".into());
+    templates.hashed_value = Some("CAST({value} AS VARCHAR)".into());
     templates.array = "ARRAY[{items}]".into();
     templates.map = "MAP(ARRAY[{keys}], ARRAY[{values}])".into();
     templates.record = "ROW({fields})".into();

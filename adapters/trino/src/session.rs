@@ -181,6 +181,19 @@ impl Connection for Session {
         Ok(())
     }
 
+    /// An Iceberg table's current snapshot, and its columns, since altering those makes no snapshot.
+    fn change_marker(&mut self, table: &ObjectName) -> Result<Option<String>> {
+        let catalog = self.catalog_of(table.schema()).to_owned();
+        if !self.connector(&catalog)?.is_some_and(|connector| connector.contains("iceberg")) {
+            return Ok(None);
+        }
+        let refs = self.adapter().object_sql(&table.schema().object(&format!("{}$refs", table.name())));
+        let rows = self.ask(&format!("SELECT snapshot_id FROM {refs} WHERE name = 'main'"))?.rows;
+        let Some(snapshot) = rows.into_iter().flatten().flatten().next() else { return Ok(None) };
+        let columns = self.describe(&format!("SELECT * FROM {}", self.adapter().object_sql(table)))?;
+        Ok(Some(serde_json::json!([snapshot, columns]).to_string()))
+    }
+
     fn change_rows(&mut self, operation: &Operation) -> Result<Option<u64>> {
         let statement = self.statements(operation)?.concat();
         Ok(self.run(&statement)?.changed)

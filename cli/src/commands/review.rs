@@ -105,7 +105,8 @@ impl Presentation {
             let summary = outcome
                 .or_else(|error| report(false, Some(&progress), "", "**Applying it failed.**").and(Err(error)))?;
             let batches = count(summary.batches, "batch", "batches");
-            let text = format!("{GREEN}Applied the plan to {}{GREEN:#}: {batches}.", plan.environment);
+            let savings = progress.savings();
+            let text = format!("{GREEN}Applied the plan to {}{GREEN:#}: {batches}.{savings}", plan.environment);
             report(true, Some(&progress), &text, "**Applied.**")?;
         } else {
             report(false, None, "Nothing was changed.", "Not applied.")?;

@@ -78,10 +78,11 @@ impl Run {
             }
             (outcome, _) => outcome?,
         };
+        let savings = progress.savings();
         context.console.print(match summary.batches {
-            0 if summary.waits.is_empty() => "Nothing is due.".to_owned(),
-            0 => "Nothing can be computed yet.".to_owned(),
-            batches => format!("{GREEN}Finished the run{GREEN:#}: {}.", count(batches, "batch", "batches")),
+            0 if savings.is_empty() && summary.waits.is_empty() => "Nothing is due.".to_owned(),
+            0 if savings.is_empty() => "Nothing can be computed yet.".to_owned(),
+            batches => format!("{GREEN}Finished the run{GREEN:#}: {}.{savings}", count(batches, "batch", "batches")),
         });
         Ok(ExitCode::SUCCESS)
     }

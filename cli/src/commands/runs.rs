@@ -50,6 +50,15 @@ fn cell(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
+/// How many batches it had, and what skipping some of them saved.
+fn tally(run: &Run) -> String {
+    let skipped = run.batches.iter().filter(|batch| batch.reason.is_some()).count();
+    let saved = run.batches.iter().filter_map(|batch| batch.saved_seconds).reduce(|all, one| all + one);
+    let saved = cell(saved.map(|seconds| format!(", saving {seconds:.1} s")));
+    let skipped_text = cell((skipped > 0).then(|| format!(" ({skipped} skipped{saved})")));
+    format!("{}{skipped_text}", run.batches.len() - skipped)
+}
+
 fn list(runs: &[Run]) -> String {
     let row = |run: &Run| {
         vec![
@@ -57,7 +66,7 @@ fn list(runs: &[Run]) -> String {
             when(run.started_at),
             title(run),
             run.user.clone(),
-            run.batches.len().to_string(),
+            tally(run),
             cell(seconds(run).map(|seconds| format!("{seconds:.1}"))),
             run.error
                 .as_ref()
@@ -96,7 +105,11 @@ fn in_full(run: &Run) -> String {
             format!("{}{range}: {} failed `{}`{kept}", batch.model, count(audit.rows, "row", "rows"), audit.audit)
         })
     });
-    let kept = [failed_audits.collect::<Vec<_>>().join("\n")];
+    let skipped = run.batches.iter().filter_map(|batch| {
+        let saved = cell(batch.saved_seconds.map(|seconds| format!(", which saved about {seconds:.2} s")));
+        Some(format!("{} was skipped{saved}: {}", batch.model, batch.reason.as_ref()?))
+    });
+    let kept = [Vec::from_iter(skipped), Vec::from_iter(failed_audits)].map(|lines| lines.join("\n"));
     crate::plan_text::paragraphs([heading].into_iter().chain(batches).chain(run.error.clone()).chain(kept))
 }
 
@@ -115,6 +128,8 @@ fn run_json(run: &Run) -> Value {
             "ok": batch.outcome == Outcome::Succeeded,
             "outcome": batch.outcome,
             "error": batch.error,
+            "reason": batch.reason,
+            "saved_seconds": batch.saved_seconds,
             "stored_in": batch.stored_in,
             "audits": batch.audits.iter().map(audit).collect::<Value>(),
         })

@@ -43,6 +43,10 @@ pub(crate) fn of(event: &Event, secrets: &Secrets) -> Option<(&'static str, Valu
         Event::ModelFinished { model, .. } => ("model_finished", json!({"model": model})),
         Event::Failed { model, error, .. } => ("model_failed", json!({"model": model, "errors": problems(error)})),
         Event::Skipped { model, .. } => ("model_skipped", json!({"model": model})),
+        Event::Unchanged { model, ranges, reason, saved, .. } => {
+            ("unchanged", document::unchanged(model, ranges, reason, *saved))
+        }
+        Event::Identical { model, .. } => ("identical", json!({"model": model})),
         Event::Waiting(wait) => ("waiting", document::wait(wait)),
         Event::Stale { model, ranges, .. } => ("stale", json!({"model": model, "ranges": document::ranges(ranges)})),
         Event::LockWait { holder, .. } => ("lock_wait", json!({"holder": holder})),

@@ -3,8 +3,8 @@
 
 use serde_json::{Value, json};
 use sqlweir_core::{
-    AuditResult, Change, Due, EnvironmentHistory, Error, Estimate, HistoryEntry, ListedModel, Location, Plan, RangeSet,
-    Secrets, Timestamp, Wait, Work,
+    AuditResult, Change, Due, EnvironmentHistory, Error, Estimate, HistoryEntry, ListedModel, Location, ObjectName,
+    Plan, RangeSet, Secrets, Timestamp, Wait, Work,
 };
 
 use super::Gathered;
@@ -181,6 +181,20 @@ pub(super) fn wait(wait: &Wait) -> Value {
     })
 }
 
+pub(crate) fn unchanged(
+    model: &ObjectName,
+    recorded: &RangeSet,
+    reason: &str,
+    saved: Option<std::time::Duration>,
+) -> Value {
+    json!({
+        "model": model.to_string(),
+        "ranges": ranges(recorded),
+        "reason": reason,
+        "saved_seconds": saved.map(|time| time.as_secs_f64()),
+    })
+}
+
 pub(crate) fn execution(progress: &Progress) -> Value {
     let computed = progress.computed.iter().map(|(model, done)| {
         json!({
@@ -190,10 +204,13 @@ pub(crate) fn execution(progress: &Progress) -> Value {
             "batches": done.batches,
         })
     });
+    let unchanged = progress.unchanged.iter().map(|it| unchanged(&it.model, &it.ranges, &it.reason, it.saved));
     json!({
         "computed": computed.collect::<Value>(),
         "failed": names(&progress.failed),
         "skipped": names(&progress.skipped),
+        "unchanged": unchanged.collect::<Value>(),
+        "identical": names(&progress.identical),
         "waits": waits(&progress.waits),
         "switched": progress.switched,
     })

@@ -111,6 +111,10 @@ impl Connection for Logged {
         self.note(|| format!("list the views over {} objects", objects.len()), |real| real.dependents(objects))
     }
 
+    fn change_marker(&mut self, table: &ObjectName) -> Result<Option<String>> {
+        self.note(|| format!("read the marker of {table}"), |real| real.change_marker(table))
+    }
+
     fn indexes(&mut self, table: &ObjectName) -> Result<Vec<String>> {
         self.note(|| format!("list the indexes of {table}"), |real| real.indexes(table))
     }

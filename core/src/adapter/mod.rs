@@ -130,6 +130,12 @@ pub trait Connection: Send {
         Ok(Vec::new())
     }
 
+    /// A text that is another whenever a table's rows are, where the warehouse keeps one that is cheap to read and that its
+    /// documentation vouches for. It may also change when they have not. A view has none.
+    fn change_marker(&mut self, _table: &ObjectName) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Carries out operations in order, in the caller's transaction if there is one.
     ///
     /// Where views bind to tables, a view that depends on something being replaced, altered or dropped and created

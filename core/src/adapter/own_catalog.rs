@@ -100,6 +100,11 @@ impl Connection for OwnCatalog {
         self.real.indexes(&table)
     }
 
+    fn change_marker(&mut self, table: &ObjectName) -> Result<Option<String>> {
+        let table = self.object(table);
+        self.real.change_marker(&table)
+    }
+
     fn apply(&mut self, operations: &[Operation]) -> Result<()> {
         let operations = self.operations(operations);
         self.real.apply(&operations)

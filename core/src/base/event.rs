@@ -54,9 +54,16 @@ pub enum Event {
     /// A model was left out because one that it reads failed.
     #[non_exhaustive]
     Skipped { model: ObjectName },
+    /// These ranges of a model were recorded without their batches, which would have changed nothing. `saved` is how
+    /// long those usually take, if that is known.
+    #[non_exhaustive]
+    Unchanged { model: ObjectName, ranges: RangeSet, batches: u64, reason: String, saved: Option<Duration> },
+    /// A changed model has come out with the same data as prod's, so its descendants keep their tables.
+    #[non_exhaustive]
+    Identical { model: ObjectName },
     /// Some of a model's intervals were left for later.
     Waiting(Wait),
-    /// A model that keeps its table is computed again for these ranges, where a rebuilt ancestor's rows have changed.
+    /// A model that keeps its table is computed again for these ranges, where an ancestor's rows have changed.
     #[non_exhaustive]
     Stale { model: ObjectName, ranges: RangeSet },
     /// Another command holds something that this one needs.
@@ -107,6 +114,8 @@ pub enum Action {
     Record,
     /// It ran audits over rows that were already there.
     Audit,
+    /// It was left out, as it would have changed nothing.
+    Skip,
 }
 
 impl std::fmt::Display for Action {
@@ -120,6 +129,7 @@ impl std::fmt::Display for Action {
             Self::CreateEmpty => "create empty",
             Self::Record => "record only",
             Self::Audit => "audit",
+            Self::Skip => "skip",
         })
     }
 }

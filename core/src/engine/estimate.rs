@@ -41,7 +41,7 @@ pub(crate) fn estimate(engine: &Engine, layout: &Layout, phases: &[&Phase]) -> O
     Some(Estimate { duration, unknown })
 }
 
-fn task_seconds(node: &Node, task: &Task, timings: &[Timing]) -> f64 {
+pub(crate) fn task_seconds(node: &Node, task: &Task, timings: &[Timing]) -> f64 {
     let batches = task.batch_count(node) as f64;
     let intervals: u64 = match task.whole {
         Some(_) => 0,

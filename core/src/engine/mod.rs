@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub(crate) use describe::describe_model;
-pub(crate) use estimate::estimate;
+pub(crate) use estimate::{estimate, task_seconds};
 pub(crate) use gateways::Engines;
 pub use gateways::OpenGateway;
 use gateways::{Gateways, Warehouse};

@@ -1,14 +1,16 @@
-//! Has the warehouse compare two sets of rows, whole or range by range.
+//! Has the warehouse compare two sets of rows, or one with what it was before, whole or range by range.
 //!
 //! Each range gets a digest: its number of rows, and the sum of a hash of each row, which no order of rows changes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::adapter::{Column, Connection, Dialect, Row};
+use crate::adapter::{Adapter, Column, Connection, Dialect, Row};
+use crate::base::digest::{Digest, Hasher};
 use crate::base::time::Unit;
 use crate::model::TimeColumn;
 use crate::render::batch;
 use crate::sql::columns;
+use crate::sql::types::{self, Family};
 use crate::{Error, ErrorKind, RangeSet, Result, TimeRange, macros};
 
 /// How many ranges one query tells apart, and about how many bytes of SQL each takes.
@@ -50,10 +52,13 @@ enum Difference {
 
 /// The parts into which one query divides the rows, numbered from 0.
 #[derive(Clone, Copy)]
-enum Parts<'a> {
+pub(super) enum Parts<'a> {
     Whole,
     Ranges(&'a TimeColumn, &'a [TimeRange]),
 }
+
+/// For each part that has rows, or for the whole, the digest of each set of columns.
+pub(super) type Digests = BTreeMap<usize, Vec<Digest>>;
 
 impl Comparison<'_> {
     /// Whether the two have other rows in these columns.
@@ -97,8 +102,7 @@ impl Comparison<'_> {
     fn narrow(&mut self, timeline: Timeline<'_>, columns: &[String]) -> Result<Vec<(TimeRange, Difference)>> {
         let steps = [self.old, self.new].map(|side| batch::time_step(timeline.column, side.columns, self.dialect()));
         let unit = steps.into_iter().flatten().fold(timeline.unit, Unit::max);
-        let room = self.connection.adapter().capabilities().max_statement_length / BYTES_PER_RANGE;
-        let per_query = room.clamp(2, MOST_RANGES);
+        let per_query = ranges_per_query(self.connection.adapter());
         let mut suspect = timeline.within.map(|range| unit.widen(range));
         let mut size = intervals(&suspect, unit).div_ceil(per_query as u64).max(1);
         loop {
@@ -125,11 +129,21 @@ impl Comparison<'_> {
             return Err(Error::refused(format!("only one of the tables has the column {name}")));
         }
         let values: Vec<_> = columns.iter().map(|name| dialect.quote(name)).collect();
-        let hash = match &dialect.templates.row_hash {
-            _ if values.is_empty() => "0".to_owned(),
-            Some(template) => macros::fill(template, &[("columns", &values.join(", "))]),
-            None => return self.compare_directly(parts, &values),
+        let Some(hash) = row_hash(dialect, &[self.old, self.new], columns) else {
+            return self.compare_directly(parts, &values);
         };
+        let may_lack_text = dialect.templates.hashed_value.is_some() && !values.is_empty();
+        match self.compare_digests(parts, hash) {
+            // Some warehouses can group by a nested value, and cannot write it as text.
+            Err(error) if error.kind() == ErrorKind::Warehouse && may_lack_text => {
+                self.compare_directly(parts, &values)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn compare_digests(&mut self, parts: Parts<'_>, hash: String) -> Result<BTreeMap<usize, Difference>> {
+        let dialect = self.dialect();
         let [part, side, value, rows] = ["part", "side", "value_0", "rows"].map(|name| dialect.quote(name));
         let both = self.both(parts, &[hash])?;
         let sum = format!("SUM(CAST({value} AS {}))", dialect.types.wide_integer);
@@ -169,24 +183,118 @@ impl Comparison<'_> {
     /// A query of the rows of both sides: `part`, `side`, which is 1 for the old and -1 for the new, and `value_N`.
     fn both(&self, parts: Parts<'_>, values: &[String]) -> Result<String> {
         let dialect = self.dialect();
-        let [part, sign, alias] = ["part", "side", "compared"].map(|name| dialect.quote(name));
-        let item = |(index, value)| format!("{value} AS {}", dialect.quote(&format!("value_{index}")));
-        let list = values.iter().enumerate().map(item).collect::<Vec<_>>().join(", ");
-        let select = |side: Side<'_>, value: i8| -> Result<String> {
-            let (number, filter) = match parts {
-                Parts::Whole => ("0".to_owned(), "TRUE".to_owned()),
-                Parts::Ranges(column, ranges) => {
-                    let filter = |ranges: &[TimeRange]| batch::time_filter(column, side.columns, hull(ranges), dialect);
-                    (position(ranges, 0, &filter)?, filter(ranges)?)
-                }
-            };
-            let relation = side.relation;
-            Ok(format!(
-                "SELECT {number} AS {part}, {value} AS {sign}, {list} FROM {relation} AS {alias} WHERE {filter}"
-            ))
-        };
+        let select = |side, sign| select(dialect, side, sign, parts, values);
         Ok(format!("{}\nUNION ALL\n{}", select(self.old, 1)?, select(self.new, -1)?))
     }
+}
+
+/// A query of one side's rows: `part`, `side` and `value_N`.
+fn select(dialect: &Dialect, side: Side<'_>, sign: i8, parts: Parts<'_>, values: &[String]) -> Result<String> {
+    let [part, side_name, alias] = ["part", "side", "compared"].map(|name| dialect.quote(name));
+    let item = |(index, value)| format!(", {value} AS {}", dialect.quote(&format!("value_{index}")));
+    let list: String = values.iter().enumerate().map(item).collect();
+    let (number, filter) = match parts {
+        Parts::Whole => ("0".to_owned(), "TRUE".to_owned()),
+        Parts::Ranges(column, ranges) => {
+            let filter = |ranges: &[TimeRange]| batch::time_filter(column, side.columns, hull(ranges), dialect);
+            (position(ranges, 0, &filter)?, filter(ranges)?)
+        }
+    };
+    let relation = side.relation;
+    Ok(format!("SELECT {number} AS {part}, {sign} AS {side_name}{list} FROM {relation} AS {alias} WHERE {filter}"))
+}
+
+/// An expression for the hash of a row's columns, which is the same on each side for the same values.
+fn row_hash<'c>(
+    dialect: &Dialect,
+    sides: &[Side<'_>],
+    columns: impl IntoIterator<Item = &'c String>,
+) -> Option<String> {
+    let value = |name: &String| {
+        let mut found = sides.iter().filter_map(|side| columns::find(side.columns, name, dialect));
+        let first = found.next().map(|column| &column.data_type).filter(|first| is_short(first));
+        let is_hashed_as_it_is = first.is_some_and(|first| found.all(|other| other.data_type == *first));
+        match dialect.templates.hashed_value.as_ref().filter(|_| !is_hashed_as_it_is) {
+            Some(template) => macros::fill(template, &[("value", &dialect.quote(name))]),
+            None => dialect.quote(name),
+        }
+    };
+    let values = Vec::from_iter(columns.into_iter().map(value));
+    if values.is_empty() {
+        return Some("0".to_owned());
+    }
+    Some(macros::fill(dialect.templates.row_hash.as_ref()?, &[("columns", &values.join(", "))]))
+}
+
+/// The same for all columns of one table.
+pub(crate) fn hash_of_whole_row(dialect: &Dialect, columns: &[Column]) -> Option<String> {
+    row_hash(dialect, &[Side { relation: "", columns }], columns.iter().map(|column| &column.name))
+}
+
+/// Whether each of a type's values is one number of up to 64 bits.
+fn is_short(data_type: &str) -> bool {
+    match types::family(data_type) {
+        Family::Integer { digits, .. } => digits <= 20,
+        Family::Decimal { whole, fraction } => whole.saturating_add(fraction) <= 18,
+        Family::Date | Family::Timestamp { zoned: false, .. } => true,
+        _ => data_type.eq_ignore_ascii_case("BOOLEAN"),
+    }
+}
+
+/// Divides a table's time as finely as a few queries can tell apart.
+pub(super) fn parts(adapter: &dyn Adapter, timeline: Timeline<'_>, columns: &[Column]) -> Vec<TimeRange> {
+    let step = batch::time_step(timeline.column, columns, adapter.dialect());
+    let unit = step.into_iter().fold(timeline.unit, Unit::max);
+    let within = timeline.within.map(|range| unit.widen(range));
+    let most = MOST_QUERIES * ranges_per_query(adapter) as u64;
+    cut(&within, unit, intervals(&within, unit).div_ceil(most).max(1))
+}
+
+/// Has the warehouse work out the digests of one table, for several sets of columns in one pass.
+pub(super) fn digests(
+    connection: &mut dyn Connection,
+    side: Side<'_>,
+    parts: Parts<'_>,
+    sets: &[BTreeSet<String>],
+) -> Result<Digests> {
+    let chunks = match parts {
+        Parts::Whole => vec![parts],
+        Parts::Ranges(column, ranges) => {
+            ranges.chunks(ranges_per_query(connection.adapter())).map(|chunk| Parts::Ranges(column, chunk)).collect()
+        }
+    };
+    let size = ranges_per_query(connection.adapter());
+    let mut digests = Digests::new();
+    for (index, chunk) in chunks.into_iter().enumerate() {
+        let query = digest_query(connection.adapter().dialect(), side, chunk, sets)?;
+        for row in connection.query(&query)?.rows {
+            let count: u64 = number(&row, 1)?;
+            let digest = |sum: &Option<String>| Hasher::new("rows").number(count).texts("sum", sum).finish();
+            digests.insert(index * size + number::<usize>(&row, 0)?, row.iter().skip(2).map(digest).collect());
+        }
+    }
+    Ok(digests)
+}
+
+/// A query of each part's number, its count of rows, and a sum for each set of columns.
+fn digest_query(dialect: &Dialect, side: Side<'_>, parts: Parts<'_>, sets: &[BTreeSet<String>]) -> Result<String> {
+    let hashes = sets.iter().map(|set| row_hash(dialect, &[side], set)).collect::<Option<Vec<_>>>();
+    let hashes = hashes.ok_or_else(|| Error::unsupported("the warehouse has no hash of a row"))?;
+    let sum =
+        |index| format!(", SUM(CAST({} AS {}))", dialect.quote(&format!("value_{index}")), dialect.types.wide_integer);
+    let sums: String = (0..sets.len()).map(sum).collect();
+    let [part, alias] = ["part", "rows"].map(|name| dialect.quote(name));
+    let rows = format!("({}) AS {alias}", select(dialect, side, 1, parts, &hashes)?);
+    Ok(match parts {
+        Parts::Whole => format!("SELECT 0, COUNT(*){sums} FROM {rows}"),
+        Parts::Ranges(..) => {
+            format!("SELECT {part}, COUNT(*){sums} FROM {rows} WHERE {part} IS NOT NULL GROUP BY {part}")
+        }
+    })
+}
+
+fn ranges_per_query(adapter: &dyn Adapter) -> usize {
+    (adapter.capabilities().max_statement_length / BYTES_PER_RANGE).clamp(2, MOST_RANGES)
 }
 
 /// An expression for the position, counted from `first`, of the range that a row is in.

@@ -23,6 +23,7 @@ mod reading;
 mod record;
 mod recorder;
 mod report;
+mod reuse;
 mod salvage;
 mod statements;
 mod swap;
@@ -39,6 +40,7 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use advice::advise;
 use commits::Commits;
+pub(crate) use comparison::hash_of_whole_row;
 pub(crate) use recorder::Recorder;
 use verify::{Findings, Verdict};
 
@@ -99,12 +101,13 @@ pub(crate) fn execute(
             claim.extend(needed);
             continue;
         }
-        let pending = pending.signalled(engine, &mut intent, &state)?;
+        let mut pending = pending.signalled(engine, &mut intent, &state)?;
         if pending.is_idle() {
             let waits = pending.waits();
             waits.iter().for_each(|wait| observer.notify(&Event::Waiting(wait.clone())));
             return Ok(Summary { batches: rounds.batches, waits });
         }
+        let refactorings = reuse::identical::next(&intent, &rounds.compared, &mut pending.stages);
         let PendingWork { stages, catalog, closing, .. } = &pending;
         let execution = Execution {
             engine,
@@ -125,6 +128,11 @@ pub(crate) fn execute(
             writing: Arc::new(RwLock::new(())),
         };
         execution.build(&state, &mut rounds)?;
+        if !refactorings.is_empty() {
+            execution.compare_with_prod(&refactorings)?;
+            rounds.compared.extend(refactorings.iter().map(|&index| stages.layout.nodes[index].name().clone()));
+            continue;
+        }
         match execution.verify(&state, &mut rounds.findings)? {
             Verdict::Again(more) => claim.extend(more),
             Verdict::Proceed { edits, after } => {
@@ -144,6 +152,8 @@ struct Rounds {
     has_begun: bool,
     batches: u64,
     findings: Findings,
+    /// The refactorings that have been compared with prod's tables.
+    compared: BTreeSet<crate::ObjectName>,
 }
 
 /// Its copies share all but their engines.

@@ -8,6 +8,7 @@ use std::time::Instant;
 use super::failing_rows::FailingRows;
 use super::isolation::{self, Residue};
 use super::python::Lent;
+use super::reuse::{Outset, Readers};
 use super::{Commits, Execution};
 use crate::adapter::{self, Column, Connection};
 use crate::base::graph::{self, Outcome};
@@ -37,6 +38,7 @@ pub(super) struct Job<'a> {
     /// What its Python has been warned of in earlier batches.
     warned: RefCell<BTreeSet<String>>,
     stand_ins: &'a BTreeMap<usize, Option<String>>,
+    pub(super) readers: &'a Readers,
     pub(super) notes: &'a mut Notes,
 }
 
@@ -51,6 +53,7 @@ pub(super) struct Notes {
     /// It has gone on to audits over all of the model's rows.
     pub(super) is_rechecking: bool,
     pub(super) failing_rows: FailingRows,
+    pub(super) outset: Outset,
 }
 
 impl Execution<'_> {
@@ -75,10 +78,11 @@ impl Execution<'_> {
         let audited = lock(&self.audited).clone();
 
         let company = RwLock::new(());
+        let readers = Readers::new(self);
         let job = |index: usize, work: &dyn Fn(&mut Job<'_>) -> Result<()>| match phase.tasks.get(&index) {
             Some(task) => {
                 let own = self.on(&nodes[index]);
-                own.job(index, task, &stand_ins[&own.engine.gateway], &company, work)
+                own.job(index, task, &stand_ins[&own.engine.gateway], &readers, &company, work)
             }
             None => Ok(()),
         };
@@ -138,6 +142,7 @@ impl Execution<'_> {
         index: usize,
         task: &Task,
         stand_ins: &BTreeMap<usize, Option<String>>,
+        readers: &Readers,
         company: &RwLock<()>,
         work: &dyn Fn(&mut Job<'_>) -> Result<()>,
     ) -> Result<()> {
@@ -164,6 +169,7 @@ impl Execution<'_> {
                 audits: Vec::new(),
                 is_rechecking: false,
                 failing_rows: FailingRows::default(),
+                outset: Outset::default(),
             };
             let mut job = Job {
                 execution: self,
@@ -175,9 +181,11 @@ impl Execution<'_> {
                 acted: RefCell::default(),
                 warned: RefCell::default(),
                 stand_ins,
+                readers,
                 notes: &mut notes,
             };
             let outcome = work(&mut job);
+            job.forget_markers();
             job.report_end(outcome.as_ref().err());
             if !outcome.as_ref().is_err_and(Error::is_fatal) {
                 let warnings = std::mem::take(&mut job.notes.failing_rows).store(self.engine, job.connection);
@@ -218,23 +226,10 @@ impl Job<'_> {
     fn run(&mut self) -> Result<()> {
         if let Some(id) = self.task.table {
             let table = read(&self.execution.tables).get(&id.id()).cloned();
-            let mut table = table.ok_or_else(|| Error::state("its table has no record"))?;
+            let table = table.ok_or_else(|| Error::state("its table has no record"))?;
             match &self.node.model.kind {
                 Kind::View(options) => self.view(table, options)?,
-                _ => match self.keep_irrecoverable(&mut table)? {
-                    Some(rest) if rest.ranges.is_empty() => self.save_later(table),
-                    Some(rest) => Job {
-                        task: &rest,
-                        connection: self.connection,
-                        returned: None,
-                        acted: RefCell::default(),
-                        warned: RefCell::default(),
-                        notes: self.notes,
-                        ..*self
-                    }
-                    .table(table)?,
-                    None => self.table(table)?,
-                },
+                _ => self.table_where_needed(table)?,
             }
         }
         self.recheck(&self.task.rechecks)?;
@@ -242,6 +237,30 @@ impl Job<'_> {
             lock(&self.execution.audited).insert(self.node.name().clone(), self.execution.engine.now);
         }
         Ok(())
+    }
+
+    /// Goes on with what is left of the task, if it has been cut down.
+    pub(super) fn with_rest(
+        &mut self,
+        rest: Option<Task>,
+        table: Table,
+        work: impl FnOnce(&mut Job<'_>, Table) -> Result<()>,
+    ) -> Result<()> {
+        let Some(rest) = rest else { return work(self, table) };
+        if rest.ranges.is_empty() {
+            self.save_later(table);
+            return Ok(());
+        }
+        let mut job = Job {
+            task: &rest,
+            connection: self.connection,
+            returned: None,
+            acted: RefCell::default(),
+            warned: RefCell::default(),
+            notes: self.notes,
+            ..*self
+        };
+        work(&mut job, table)
     }
 
     /// Lends a renderer for a range. `own` is the model's record as this job has it, which others cannot see yet.
@@ -253,7 +272,7 @@ impl Job<'_> {
     ) -> Result<T> {
         // A model that reads itself sees nothing before its table exists, or when it starts over.
         let blank = own.filter(|table| self.node.model.reads_itself && (!table.exists() || table.built.start_over));
-        self.lend_renderer(range, blank, None, work)
+        self.lend_renderer((range, self.execution.engine.now), blank, None, work)
     }
 
     /// The same for statements, which read the model's table as it is and may ask for its columns.
@@ -263,12 +282,18 @@ impl Job<'_> {
         own: &Table,
         work: impl FnOnce(&Renderer<'_>) -> Result<T>,
     ) -> Result<T> {
-        self.lend_renderer(range, None, Some(own), work)
+        self.lend_renderer((range, self.execution.engine.now), None, Some(own), work)
+    }
+
+    /// The same for times that no batch has, to see whether they matter.
+    pub(super) fn render_at_other_times<T>(&mut self, work: impl FnOnce(&Renderer<'_>) -> Result<T>) -> Result<T> {
+        let range = crate::macros::Context::loading_range();
+        self.lend_renderer((range, range.end), None, None, work)
     }
 
     fn lend_renderer<T>(
         &mut self,
-        range: TimeRange,
+        (range, execution_time): (TimeRange, crate::Timestamp),
         blank: Option<&Table>,
         own: Option<&Table>,
         work: impl FnOnce(&Renderer<'_>) -> Result<T>,
@@ -290,7 +315,7 @@ impl Job<'_> {
         let lent = Lent { connection: RefCell::new(self.connection), acted: &self.acted, warn: &warn };
         let link = Link { sessions: &engine.warehouse, batch: Some(&lent) };
         let render = |tables: &Tables| {
-            let renderer = Renderer::new(engine.language(), layout, tables, engine.now).at(range, engine.now);
+            let renderer = Renderer::new(engine.language(), layout, tables, engine.now).at(range, execution_time);
             work(&renderer.with_stand_ins(&stand_in).with_own(own).linked(Some(link)))
         };
         let tables = read(&execution.tables);

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Execution;
 use crate::adapter::Column;
-use crate::macros::RuntimeStage;
-use crate::model::Kind;
+use crate::macros::{self, RuntimeStage};
+use crate::model::{Kind, Model};
 use crate::render::{Renderer, StandIn};
 use crate::snapshot::{Layout, Node};
 use crate::sql::{self, Names, analysis};
@@ -34,6 +34,13 @@ impl Execution<'_> {
             analysis::copied_from(&query, names, &|name| columns_of(&self.stages.layout, tables, name), &own.name);
         origin.is_some_and(|(table, column)| table == *input.name() && names.dialect.same_column(&column, &theirs.name))
             && sql::reads_row_by_row(&query, names, input.name())
+    }
+
+    /// Whether more than the times in a model's query can differ from one batch to another.
+    pub(super) fn varies(&self, model: &Model) -> bool {
+        let context = macros::Context::loading(self.engine.language(), &model.macros);
+        let expansion = model.query.as_ref().map(|query| macros::expand_for(RuntimeStage::Evaluating, query, &context));
+        expansion.and_then(Result::ok).is_none_or(|expansion| expansion.varies)
     }
 
     /// Its query, with the queries of views in their place and the names of the other models as they are.

@@ -8,6 +8,14 @@ use crate::state::Table;
 
 impl Job<'_> {
     pub(super) fn note_batch(&self, table: &mut Table, ranges: &RangeSet) {
+        self.note_ranges(table, ranges);
+        if !self.node.is_transparent() {
+            self.notes.outset.record(table, ranges);
+        }
+    }
+
+    /// Records ranges whose rows the table has, and which have passed the task's audits.
+    pub(super) fn note_ranges(&self, table: &mut Table, ranges: &RangeSet) {
         let dialect = self.execution.engine.names().dialect;
         let audits = self.task.audits.iter().map(|&index| &self.node.model.audits[index]);
         let passed = audits.map(|audit| fingerprint::of_audit(audit, dialect));

@@ -7,6 +7,7 @@ use super::{Execution, Recorder};
 use crate::base::sync::lock;
 use crate::model::Kind;
 use crate::snapshot::Node;
+use crate::stages::Task;
 use crate::state::runs::{BatchAudit, Outcome, RunBatch, snapshot_key};
 use crate::{Action, Error, Event, TimeRange, Timestamp};
 
@@ -63,6 +64,28 @@ impl Job<'_> {
         self.recorder().add(record);
     }
 
+    /// Reports work that was left out because it would have changed nothing.
+    pub(super) fn report_unchanged(&mut self, task: &Task, reason: String) {
+        let saved = self.usual_time(task);
+        let tally = self.tally();
+        let range = task.ranges.hull().and_then(|hull| named_range(self.node, hull));
+        let record = self.record(Action::Skip, range, &tally);
+        self.notes.began = tally.ended;
+        let event = Event::Unchanged {
+            model: record.model.clone(),
+            ranges: task.ranges.clone(),
+            batches: task.batch_count(self.node),
+            reason: reason.clone(),
+            saved,
+        };
+        self.execution.observer.notify(&event);
+        self.recorder().add(RunBatch {
+            reason: Some(reason),
+            saved_seconds: saved.map(|time| time.as_secs_f64()),
+            ..record
+        });
+    }
+
     /// Records the batch that failed, or the audits that ran after the batches.
     pub(super) fn report_end(&mut self, error: Option<&Error>) {
         if error.is_none() && !self.notes.is_rechecking {
@@ -94,6 +117,8 @@ impl Job<'_> {
             query_id: tally.query_id.clone(),
             outcome: Outcome::Succeeded,
             error: None,
+            reason: None,
+            saved_seconds: None,
             stored_in: tally.audits.iter().filter(|audit| audit.blocking).find_map(|audit| audit.stored_in.clone()),
             audits: tally.audits.clone(),
             snapshot: snapshot_key(self.node, &self.execution.stages.layout.environment).to_string(),

@@ -46,6 +46,8 @@ pub(crate) struct Model {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) policy: Policy,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) savings: Savings,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) statements: Statements,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) audits: Vec<Audit>,
@@ -220,6 +222,14 @@ pub(crate) struct Policy {
     pub(crate) on_additive_change: OnChange,
 }
 
+/// The settings by which work follows what the data did, each where it is set. A model's override the project's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Savings {
+    pub(crate) skip_unchanged: Option<bool>,
+    pub(crate) follow_late_data: Option<bool>,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum OnChange {
@@ -319,6 +329,9 @@ pub(crate) struct About {
     pub(crate) ignored_rules: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) freshness: Option<Freshness>,
+    /// For an external model: a query, or a select list over it, whose result changes whenever its rows do.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) change_marker: Option<String>,
 }
 
 /// How recent an external model's latest row must be.
@@ -380,6 +393,7 @@ impl Model {
             reads: BTreeSet::new(),
             reads_itself: false,
             policy: Default::default(),
+            savings: Default::default(),
             statements: Default::default(),
             audits: Vec::new(),
             signals: Vec::new(),
@@ -413,6 +427,15 @@ impl Model {
     pub(crate) fn code(&self) -> impl Iterator<Item = &Arc<Code>> {
         let materialization = if let Kind::Custom(custom) = &self.kind { Some(&custom.code) } else { None };
         self.python.iter().chain(self.macros.python.values()).chain(materialization)
+    }
+
+    pub(crate) fn has_batch_statements(&self) -> bool {
+        !(self.statements.pre.is_empty() && self.statements.post.is_empty())
+    }
+
+    /// Whether a batch can do anything beyond running a query.
+    pub(crate) fn may_act(&self) -> bool {
+        self.has_batch_statements() || self.code().next().is_some()
     }
 
     /// The columns that sqlweir adds to the query's.

@@ -121,6 +121,11 @@ impl<'a> Baseline<'a> {
         Ok(())
     }
 
+    /// Takes a model's data for the same, whatever its change could have done.
+    pub(super) fn take_as_same(&mut self, name: &ObjectName) {
+        self.impacts.remove(name);
+    }
+
     fn varies(&self, model: &Model, query: &Fragment) -> bool {
         self.expand(model, query).is_ok_and(|expansion| expansion.varies)
     }

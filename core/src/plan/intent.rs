@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::compare::{Baseline, only_adds};
 use super::identity::Predecessors;
 use super::versions::Versions;
-use super::{Change, PlanOptions, history, limits, marks, report, views};
+use super::{Change, PlanOptions, history, limits, marks, refactorings, report, views};
 use crate::model::{Category, Kind, Model};
 use crate::project::config::{Config, VirtualMode};
 use crate::snapshot::fingerprint::Fingerprint;
@@ -72,6 +72,7 @@ pub(crate) fn draft(
         (baseline(state.prod()), request.base.filter(|base| !base.is_prod()).map(|base| baseline(Some(base))));
     let planned = models.iter().map(|(model, _)| &model.name).collect();
     let mut versions = Versions::new(baselines, planned, &state.tables, request.options, dev_only, now);
+    versions.may_be_refactored = refactorings::eligible(models, request, config);
     models.iter().try_for_each(|(model, fingerprint)| versions.add(model, *fingerprint))?;
     check_removals(models, request.base, definitions)?;
 
@@ -95,11 +96,13 @@ pub(crate) fn draft(
         no_gaps: request.options.no_gaps,
         renamed: versions.prod.predecessors.renames.clone(),
         spellings: versions.spellings.clone(),
+        identical: versions.identical.clone(),
         is_undo: request.options.restoration.is_some(),
         ..Intent::keeping(environment, own, Limits::default())
     };
     note_replacements(&mut intent, &versions);
     let (layout, mut warnings) = settle(&mut intent, definitions, state, request, target)?;
+    intent.refactorings = refactorings::to_compare(&versions, &layout, request);
     intent.definitions.extend(commented(state.environments.get(request.environment), &layout, definitions));
     let mut changes = report::changes(&versions, &layout, &intent, request.base, definitions);
     if request.options.diff_rendered {

@@ -18,6 +18,7 @@ mod marks;
 mod options;
 pub(crate) mod origin;
 pub(crate) mod reach;
+mod refactorings;
 mod references;
 pub(crate) mod report;
 pub(crate) mod saved;
@@ -70,6 +71,8 @@ pub struct Plan {
     pub(crate) claim: Claim,
     /// The length of the environment's history and of prod's when the plan was made.
     pub(crate) sequences: (u64, u64),
+    /// What it was made with, unless it was read from a file.
+    pub(crate) options: Option<PlanOptions>,
     /// Present in a plan that was read from a file.
     pub(crate) saved: Option<std::sync::Arc<saved::Saved>>,
 }

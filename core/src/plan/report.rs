@@ -50,7 +50,7 @@ pub(super) fn changes(
             category: old.and_then(|old| category(kind, node, old, impact)),
             outcome: match (renamed, old.filter(|_| kind != ChangeKind::Restated)) {
                 (Some(old), _) => format!("renamed from {}: {}", old.name, outcome(node, old, impact)),
-                (None, Some(old)) => outcome(node, old, impact),
+                (None, Some(old)) => outcome(node, old, impact) + prospect(node.name(), intent),
                 (None, None) => node.model.kind.name().to_owned(),
             },
             renamed_from: renamed.map(|old| old.name.clone()),
@@ -156,6 +156,15 @@ fn outcome(node: &Node, old: &Snapshot, impact: &Impact) -> String {
         Some((parent, Some(column))) => format!("{what}, reads {parent}.{column}"),
         Some((parent, None)) => format!("{what}, reads {parent}"),
         None => what,
+    }
+}
+
+/// What comparing a model with prod's table means for its descendants.
+fn prospect(name: &ObjectName, intent: &Intent) -> &'static str {
+    match () {
+        () if intent.identical.contains(name) => "; its data is identical to prod's",
+        () if intent.refactorings.contains(name) => "; if its data comes out the same, descendants keep their tables",
+        () => "",
     }
 }
 

@@ -60,6 +60,8 @@ struct Fields {
     waits: Vec<Wait>,
     uncategorized: Vec<ObjectName>,
     #[serde(skip)]
+    options: Option<super::PlanOptions>,
+    #[serde(skip)]
     steps: Vec<Step>,
     warnings: Vec<Error>,
     is_empty: bool,

@@ -1,6 +1,6 @@
 //! Makes the snapshot of each model, and decides which table will hold its data.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::PlanOptions;
 use super::compare::Baseline;
@@ -22,6 +22,12 @@ pub(super) struct Versions<'a> {
     pub(super) effective_from: Option<Timestamp>,
     /// See [`Intent::spellings`](crate::stages::Intent::spellings).
     pub(super) spellings: BTreeMap<ObjectName, Digest>,
+    /// The models whose descendants may keep their tables if their data turns out the same.
+    pub(super) may_be_refactored: HashSet<&'a ObjectName>,
+    /// Those of them that are changed, and get another table than prod's.
+    pub(super) refactorings: BTreeSet<ObjectName>,
+    /// Those of these whose table has been found to equal prod's.
+    pub(super) identical: BTreeSet<ObjectName>,
     options: &'a PlanOptions,
     /// The names of all of the plan's models.
     planned: HashSet<&'a ObjectName>,
@@ -54,6 +60,9 @@ impl<'a> Versions<'a> {
             chosen_categories: BTreeMap::new(),
             effective_from: None,
             spellings: BTreeMap::new(),
+            may_be_refactored: HashSet::new(),
+            refactorings: BTreeSet::new(),
+            identical: BTreeSet::new(),
             options,
             planned,
             taken: HashSet::new(),
@@ -143,6 +152,9 @@ impl<'a> Versions<'a> {
             snapshot.start = then.start;
             snapshot.pin.clone_from(&then.pin);
         }
+        if chosen.is_none() && self.may_be_refactored.contains(&model.name) {
+            self.note_refactoring(model, &snapshot);
+        }
         self.taken.insert(snapshot.version);
         self.positions.insert(model.name.clone(), self.snapshots.len());
         self.snapshots.push(snapshot);
@@ -153,6 +165,24 @@ impl<'a> Versions<'a> {
     fn new_pin<'m>(&self, model: &'m Model) -> Option<&'m str> {
         let old = self.prod.snapshot(&model.name)?.pin.as_deref()?;
         model.physical_version.as_deref().filter(|new| *new != old)
+    }
+
+    fn note_refactoring(&mut self, model: &Model, new: &Snapshot) {
+        let name = &model.name;
+        let Some(old) = self.prod.snapshot(name).filter(|old| old.version != new.version) else { return };
+        let takes_in = |parent| {
+            self.prod.is_affected(parent) && self.prod.model(parent).is_some_and(|it| it.kind == Kind::Embedded)
+        };
+        let is_changed = self.prod.is_edited(name) || model.reads.iter().any(takes_in);
+        if !(is_changed && model.kind.is_stored() && self.prod.is_affected(name)) {
+            return;
+        }
+        self.refactorings.insert(name.clone());
+        let tables = self.tables.get(&new.version).zip(self.tables.get(&old.version));
+        if tables.is_some_and(|(new, old)| new.is_identical_to(old)) {
+            self.identical.insert(name.clone());
+            self.prod.take_as_same(name);
+        }
     }
 
     /// The category that the user gave this edit, now or when it was planned in another environment.

@@ -195,6 +195,9 @@ impl<'a> Hashes<'a> {
             .texts("tag", &about.tags)
             .texts("project", &about.project)
             .each("freshness", &about.freshness, |hasher, rule| hasher.text(&rule.column).text(&rule.max_age))
+            .texts("change_marker", &about.change_marker)
+            .each("skip_unchanged", model.savings.skip_unchanged, setting)
+            .each("follow_late_data", model.savings.follow_late_data, setting)
             .each("grain", &about.grains, |hasher, grain| self.sql(hasher, "part", grain));
         let hasher = self.sql(hasher, "reference", &about.references);
         let hasher = self.fragments(hasher, "on_virtual_update", &model.statements.on_virtual_update);

@@ -52,6 +52,8 @@ pub(super) struct Outline<'a> {
     pub(super) scopes: Vec<QueryBlock>,
     /// Where each dotted name outside table position starts, and its scope.
     pub(super) columns: Vec<(usize, usize)>,
+    /// The first token that stands for a source and is no name, as a file's path is.
+    pub(super) unnamed_source: Option<usize>,
 }
 
 /// No warehouse nests queries deeper than this.
@@ -60,7 +62,8 @@ const SCOPES_SEARCHED: usize = 1000;
 impl<'a> Outline<'a> {
     pub(super) fn new(sql: &'a str, names: Names<'_>) -> Self {
         let tokens = Tokens::new(sql, names.dialect);
-        let outline = Outline { tokens, tables: Vec::new(), scopes: vec![QueryBlock::default()], columns: Vec::new() };
+        let scopes = vec![QueryBlock::default()];
+        let outline = Outline { tokens, tables: Vec::new(), scopes, columns: Vec::new(), unnamed_source: None };
         let mut reader = Reader { sql, names, outline, frame: Frame::default(), outer: Vec::new(), statement: 0 };
         let mut index = 0;
         while index < reader.outline.tokens.len() {
@@ -182,6 +185,8 @@ impl Reader<'_, '_> {
                 self.statement_keyword(index);
             }
             return end;
+        } else if expected == Some(Position::Source) {
+            self.outline.unnamed_source.get_or_insert(index);
         }
         index + 1
     }

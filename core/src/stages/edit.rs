@@ -13,6 +13,8 @@ pub(crate) enum Edit {
         ranges: RangeSet,
         start_over: bool,
     },
+    /// Stale, unless the tables above come out the same.
+    Doubt(RangeSet),
     /// See [`Built::guarded`](crate::state::Built::guarded). It follows the edit that makes the ranges stale.
     Guard(RangeSet),
     Migrate {
@@ -57,6 +59,7 @@ impl Edit {
         match self {
             Self::Stale { start_over: true, .. } => table.start_over(),
             Self::Stale { ranges, .. } => table.mark_stale(ranges),
+            Self::Doubt(ranges) => table.doubt(ranges),
             Self::Guard(ranges) => {
                 table.built.guarded = table.built.guarded.union(&table.built.stale.intersect(ranges))
             }
@@ -75,7 +78,10 @@ impl Edit {
                 table.used_at = now;
             }
             Self::Rename(model) => table.model = model.clone(),
-            Self::Inputs(inputs) => table.built.inputs.clone_from(inputs),
+            Self::Inputs(inputs) => {
+                table.built.inputs.clone_from(inputs);
+                table.built.reuse.in_step = RangeSet::default();
+            }
             Self::StartEarlier(start) => table.start = Some(*start),
             Self::Release => table.used_at = now,
             Self::AutoRestated => table.restated_at = now,
@@ -84,6 +90,6 @@ impl Edit {
 
     /// Whether nobody else may use the table while it is made.
     pub(crate) fn alters(&self) -> bool {
-        matches!(self, Self::Stale { .. } | Self::Migrate { .. })
+        matches!(self, Self::Stale { .. } | Self::Doubt(_) | Self::Migrate { .. })
     }
 }

@@ -61,6 +61,12 @@ pub(crate) struct Intent {
     /// Models that get another table than prod's, whose readers are computed again where the two turn out to differ.
     #[serde(default)]
     pub(crate) followed: BTreeSet<ObjectName>,
+    /// Changed models that are built first and compared with prod's, as their descendants can stay if they are equal.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) refactorings: BTreeSet<ObjectName>,
+    /// The models that had been found equal when the plan was made.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) identical: BTreeSet<ObjectName>,
     #[serde(default)]
     pub(crate) is_undo: bool,
     /// The descriptions that each model's columns take from above. Without them, those that are published stay.
@@ -92,6 +98,8 @@ impl Intent {
             spellings: BTreeMap::new(),
             same_rows: BTreeSet::new(),
             followed: BTreeSet::new(),
+            refactorings: BTreeSet::new(),
+            identical: BTreeSet::new(),
             is_undo: false,
             inherited: None,
         }

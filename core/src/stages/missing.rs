@@ -185,12 +185,18 @@ impl<'a> Calendar<'a> {
         if let Some(only) = &self.limits.only {
             missing = only.get(node.name()).map(|ranges| missing.intersect(ranges)).unwrap_or_default();
         }
-        let lookback = -i64::from(schedule.lookback);
+        Ok(Self::with_lookback(node, table, &missing, until))
+    }
+
+    /// What computing some ranges brings along, up to `until`.
+    pub(crate) fn with_lookback(node: &Node, table: &Table, ranges: &RangeSet, until: Timestamp) -> RangeSet {
+        let unit = node.model.schedule.unit;
+        let lookback = -i64::from(node.model.schedule.lookback);
         let to_the_end = table.history == History::Running;
-        let extended = missing.map(|range| {
+        let extended = ranges.map(|range| {
             TimeRange::new(unit.shift(range.start, lookback), if to_the_end { until } else { unit.ceil(range.end) })
         });
-        Ok(extended.within(TimeRange::new(first, until)))
+        extended.within(TimeRange::new(Self::first(node, table), until))
     }
 }
 

@@ -10,6 +10,7 @@ pub(crate) mod dependents;
 mod edit;
 mod gaps;
 mod intent;
+pub(crate) mod late;
 pub(crate) mod migration;
 mod missing;
 mod prepare;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::catalog::Catalog;
 use super::edit::Adoption;
-use super::{Calendar, Edit, Intent, clear, migration, view_strategy};
+use super::{Calendar, Edit, Intent, clear, late, migration, view_strategy};
 use crate::adapter::ObjectKind;
 use crate::base::digest::{Digest, Hasher};
 use crate::model::Kind;
@@ -226,9 +226,13 @@ impl Preparer<'_, '_> {
     fn clear(&mut self) {
         let Intent { clears, clears_elsewhere, .. } = self.intent;
         let live = self.state.live_tables();
+        let in_doubt = late::in_doubt(self.intent, self.layout, self.target.naming.config);
         for (id, edit) in clear::edits(self.layout, &self.out.tables, &live, clears, clears_elsewhere) {
             if live.contains(&id) {
-                self.out.edits.push((id, edit));
+                self.out.edits.push(match edit {
+                    Edit::Stale { ranges, start_over: false } if in_doubt.contains(&id) => (id, Edit::Doubt(ranges)),
+                    edit => (id, edit),
+                });
             } else if let Some(mut table) = self.out.tables.get(&id).cloned() {
                 edit.apply(&mut table, self.intent.limits.now);
                 self.register(table);

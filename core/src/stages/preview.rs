@@ -6,7 +6,7 @@ use super::prepare::Preparer;
 use crate::adapter::ObjectKind;
 use crate::base::time::DAY;
 use crate::snapshot::{Node, PreviewReason};
-use crate::state::{Built, ForwardOnly, History, Preview, Status, Table};
+use crate::state::{Built, ForwardOnly, History, Preview, Reuse, Status, Table};
 use crate::{Result, TimeRange, Timestamp};
 
 impl Preparer<'_, '_> {
@@ -35,7 +35,8 @@ impl Preparer<'_, '_> {
             _ => reason.rewrites_history() && self.intent.clears.contains_key(node.name()),
         };
         if let Some(source) = self.source_of_copy(node).filter(|_| is_copied) {
-            table.built = Built { status: Status::Planned, grants: BTreeSet::new(), ..source.built.clone() };
+            let reuse = Reuse { seen: source.built.reuse.seen.clone(), ..Reuse::default() };
+            table.built = Built { status: Status::Planned, grants: BTreeSet::new(), reuse, ..source.built.clone() };
             table.start = source.start;
             if let Some(start) = from.take().filter(|_| is_revised) {
                 table.mark_stale(&TimeRange::new(start, Timestamp::MAX).into());

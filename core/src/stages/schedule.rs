@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::When;
 use super::audits::{self, Order};
 use super::gaps::{Gaps, OnStale};
+use super::late::{self, Following, Role};
 use super::{Backfill, Calendar, Edit, Intent, Phase, Task};
 use crate::base::digest::Digest;
 use crate::model::Kind;
@@ -25,6 +26,7 @@ pub(super) struct Scheduler<'a> {
     redefined_views: Vec<bool>,
     /// For each node, whether an incremental model reads it, directly or through models that are not incremental.
     feeds_incremental: Vec<bool>,
+    roles: Vec<Role>,
     /// What the switch has to note about the work before it.
     pub(super) edits: Vec<(Digest, Edit)>,
 }
@@ -50,6 +52,7 @@ impl<'a> Scheduler<'a> {
             order: audits::order(layout),
             redefined_views: audits::redefined_views(layout),
             feeds_incremental: feeds_incremental(layout),
+            roles: late::roles(layout, target.naming.config),
             edits: Vec::new(),
         }
     }
@@ -111,7 +114,9 @@ impl<'a> Scheduler<'a> {
         let table = self.tables.get(&id.id()).filter(|table| !(is_left_alone && table.exists()));
         let Some(mut table) = table.cloned() else { return Ok(Vec::new()) };
         let fill = self.intent.limits.fill;
-        let waits = self.choose_ranges(node, &table, gaps, when, task)?;
+        let following = self.following(index, &table);
+        let late = following.as_ref().map(|following| self.expect_late_data(node, following, &mut table, task));
+        let waits = self.choose_ranges(node, &table, &late.transpose()?.unwrap_or_default(), gaps, when, task)?;
         let reads_holes = node.model.kind == Kind::Full && fill != Backfill::Empty && gaps.reads_holes(node);
         let must_compute = self.must_compute(index, &table, gaps, when, reads_holes);
         if matches!(table.history, History::Whole | History::Fixed) && (must_compute || !task.ranges.is_empty()) {
@@ -131,6 +136,7 @@ impl<'a> Scheduler<'a> {
         if has_batches {
             task.inputs = self.layout.input_tables(node);
             task.record(node, &mut table, &task.ranges);
+            following.inspect(|following| following.record(&mut table, &task.ranges));
         } else {
             table.built.status = if self.copies.contains_key(&table.id) { Status::Filled } else { Status::Created };
         }
@@ -142,11 +148,41 @@ impl<'a> Scheduler<'a> {
         Ok(waits)
     }
 
-    /// Gives the task the intervals that are wanted and need not wait.
+    /// There is none unless the model has a part in following late data, and the command computes it.
+    fn following(&self, index: usize, table: &Table) -> Option<Following> {
+        let node = &self.layout.nodes[index];
+        let role = self.roles[index];
+        let limits = &self.intent.limits;
+        let is_computed = limits.fill == Backfill::Compute && limits.selects(node.name()) && !node.is_transparent();
+        ((role.follows || role.is_followed) && is_computed)
+            .then(|| Following::new(self.layout, (node, role), table, &self.tables, |_| Vec::new()))
+    }
+
+    /// Makes stale, and returns, the ranges that may be late. The task is told what it has to compute if none is.
+    fn expect_late_data(
+        &mut self,
+        node: &Node,
+        following: &Following,
+        table: &mut Table,
+        task: &mut Task,
+    ) -> Result<RangeSet> {
+        let late = following.late(table);
+        let doubted = following.doubted(table);
+        if !(late.is_empty() && doubted.is_empty()) {
+            let mut hopeful = table.clone();
+            hopeful.record(&doubted, table.unit);
+            task.certain = Some(self.calendar.wanted(node, &hopeful, node.is_borrowed(self.layout))?);
+        }
+        following.catch_up(table);
+        Ok(late)
+    }
+
+    /// Gives the task the intervals that are wanted and need not wait. Late ones are wanted outside its window too.
     fn choose_ranges(
         &mut self,
         node: &Node,
         table: &Table,
+        late: &RangeSet,
         gaps: &Gaps<'_>,
         when: When,
         task: &mut Task,
@@ -159,6 +195,10 @@ impl<'a> Scheduler<'a> {
             return Ok(Vec::new());
         }
         let mut wanted = self.calendar.wanted(node, table, node.is_borrowed(self.layout))?;
+        if !late.is_empty() {
+            let until = self.calendar.until(node, table, node.is_borrowed(self.layout))?;
+            wanted = wanted.union(&Calendar::with_lookback(node, table, late, until));
+        }
         let is_read = node.is_live() || when == When::AfterSwitch;
         task.all_at_once = is_read && table.built.start_over && !wanted.is_empty();
         if task.all_at_once {

@@ -21,6 +21,8 @@ pub(crate) struct Task {
     pub(crate) table: Option<Writable>,
     /// The intervals to compute and record.
     pub(crate) ranges: RangeSet,
+    /// Where some of them are wanted only if the tables above come out changed: those that are wanted in any case.
+    pub(crate) certain: Option<RangeSet>,
     /// For a model that each batch replaces whole: the times that its one batch is given.
     pub(crate) whole: Option<TimeRange>,
     /// All of the table's rows will come from a history that is not final, so it is computed again once that is.

@@ -5,6 +5,7 @@ mod format;
 mod lock;
 mod ranges;
 mod records;
+mod reuse;
 mod routed;
 pub(crate) mod runs;
 mod store;
@@ -19,6 +20,7 @@ pub(crate) use records::{
     Announced, Audited, Built, ChosenCategory, ForwardOnly, Header, History, PendingSwitch, Preview, Publication,
     Status, Table, Tables, Unseen, Update, ViewRecord,
 };
+pub(crate) use reuse::{Mark, Reuse};
 pub(crate) use routed::{Home, Routed};
 pub(crate) use store::{Store, ensure, overtaken};
 

@@ -68,6 +68,7 @@ impl Table {
     /// Makes what it holds of the ranges stale, so that it is computed again. The rows stay until then.
     pub(crate) fn mark_stale(&mut self, ranges: &RangeSet) {
         self.built.provisional |= self.is_current_whole();
+        self.built.reuse.distrust(ranges);
         let unfinished = self.unfinished_interval();
         if unfinished.overlaps(ranges) {
             self.built.stale = self.built.stale.union(&unfinished);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Home, Routed};
+use super::{Home, Reuse, Routed};
 use crate::adapter::{Column, ObjectKind};
 use crate::base::digest::{Digest, Hasher};
 use crate::base::time::Unit;
@@ -196,6 +196,8 @@ pub(crate) struct Built {
     pub(crate) view: Option<ViewRecord>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) grants: BTreeSet<(String, String)>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) reuse: Reuse,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -315,6 +317,8 @@ impl Table {
     pub(crate) fn revise(&mut self, revision: Digest) {
         remember(&mut self.past_revisions, std::mem::replace(&mut self.revision, revision));
         self.holds.clear();
+        self.built.reuse.marks.clear();
+        self.built.reuse.distrust(&TimeRange::ALL.into());
     }
 
     /// Where its own history starts, if later than its model's.

@@ -41,7 +41,7 @@ class SqlweirRunOperator(BaseOperator):
     def execute(self, context: Any) -> Execution:
         self._progress = _Progress(lambda line: self.log.info("%s", line))
         done = self.project.run(self.environment, select=self.select, options=self.options, listener=self._progress)
-        if done["waits"] and not done["computed"]:
+        if done["waits"] and not (done["computed"] or done["unchanged"]):
             raise AirflowSkipException("what is due waits for a parent or a signal")
         return done
 

@@ -92,10 +92,19 @@ class Due(TypedDict):
     waits: list[Wait]
 
 
+class Unchanged(TypedDict):
+    model: str
+    ranges: list[Range]
+    reason: str
+    saved_seconds: float | None
+
+
 class Execution(TypedDict):
     computed: list[Computed]
     failed: list[str]
     skipped: list[str]
+    unchanged: list[Unchanged]
+    identical: list[str]
     waits: list[Wait]
     switched: bool
 
@@ -125,7 +134,7 @@ class Plan(TypedDict):
 
 
 class ModelEvent(TypedDict):
-    event: Literal["model_started", "model_finished", "model_skipped"]
+    event: Literal["model_started", "model_finished", "model_skipped", "unchanged", "identical"]
     time: str
     model: str
 

@@ -8,6 +8,7 @@ mod format;
 mod frames;
 mod growth;
 mod project;
+mod reuse;
 mod tool;
 
 use std::path::PathBuf;
@@ -48,6 +49,9 @@ pub(crate) struct Arguments {
     /// Load a large seed into DuckDB and destroy a large deployment on PostgreSQL, each against the warehouse alone
     #[arg(long, conflicts_with_all = ["growth", "translated", "python", "frames", "cluster"])]
     bulk: bool,
+    /// Measure what `skip_unchanged` saves and costs, over a source of a million rows
+    #[arg(long, conflicts_with_all = ["growth", "translated", "python", "frames", "cluster"])]
+    reuse: bool,
     /// Build and run a project on a Trino coordinator with two workers, and kill one of them
     #[arg(long, conflicts_with_all = ["growth", "translated", "python", "frames", "models"])]
     cluster: bool,
@@ -89,6 +93,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     }
     if arguments.bulk {
         return bulk::run(ours, &python, arguments.models);
+    }
+    if arguments.reuse {
+        return reuse::run(ours, arguments.models);
     }
     if arguments.frames {
         return frames::run(ours, Tool::Sqlmesh(&python));

@@ -1,7 +1,7 @@
 //! What the `Dialect` says of the warehouse's SQL is true.
 
 use super::cases;
-use crate::outcome::{Outcome, same};
+use crate::outcome::{Outcome, Stop, same};
 use crate::scratch::{Scratch, item_rows, row};
 
 cases![
@@ -10,6 +10,8 @@ cases![
     identifier_case,
     integer_division,
     hashes,
+    row_hash,
+    change_marker,
     regexp_search,
     date_series,
     first_rows,
@@ -80,6 +82,36 @@ fn hashes(scratch: &mut Scratch) -> Outcome {
         yields(scratch, &fill(&template, &[("text", &text)]), digest)?;
     }
     Ok(())
+}
+
+/// Rows that differ only in where a value or a NULL stands have other hashes.
+fn row_hash(scratch: &mut Scratch) -> Outcome {
+    let templates = scratch.dialect.templates.clone();
+    let Some(template) = &templates.row_hash else { return Err(Stop::Skipped("it has no `row_hash`".into())) };
+    let text = scratch.dialect.types.text.clone();
+    let value = |cell: Option<&str>| {
+        let value = cell.map_or_else(|| format!("CAST(NULL AS {text})"), |cell| scratch.cast(cell, &text));
+        templates.hashed_value.as_ref().map_or_else(|| value.clone(), |hashed| fill(hashed, &[("value", &value)]))
+    };
+    let rows = [[Some("a"), Some("")], [Some(""), Some("a")], [Some("a"), None], [None, Some("a")]];
+    let hashes = rows.map(|row| fill(template, &[("columns", &format!("1, {}", row.map(value).join(", ")))]));
+    let found = scratch.query(&format!("SELECT {}", hashes.join(", ")))?.rows.concat();
+    let numbers = found.iter().filter_map(|hash| hash.as_ref()?.parse::<i128>().ok());
+    same("distinct hashes of four rows", std::collections::BTreeSet::from_iter(numbers).len(), rows.len())
+}
+
+/// Where a table has a marker, a write changes it and a read does not.
+fn change_marker(scratch: &mut Scratch) -> Outcome {
+    let table = scratch.table("watched", &[(1, "a")])?;
+    let before = match scratch.session()?.change_marker(&table) {
+        Ok(Some(marker)) => Some(marker),
+        Ok(None) => return Err(Stop::Skipped("its tables have no marker".into())),
+        Err(error) => return Err(Stop::Skipped(format!("no marker can be read: {error}"))),
+    };
+    scratch.contents(&table)?;
+    same("the marker after a read", &scratch.session()?.change_marker(&table)?, &before)?;
+    scratch.apply(scratch.insert(&table, &[(2, "b")]))?;
+    same("a write changes the marker", scratch.session()?.change_marker(&table)? != before, true)
 }
 
 fn regexp_search(scratch: &mut Scratch) -> Outcome {

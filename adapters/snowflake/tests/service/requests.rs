@@ -194,3 +194,16 @@ fn the_catalog_takes_one_query_for_each_database_whatever_it_holds() {
         assert_eq!(schemas[0].objects[0], ("M0".into(), ObjectKind::MaterializedView));
     }
 }
+
+#[test]
+fn only_a_plain_table_has_a_marker() {
+    let texts = |rows: Value| success(json!({ "rowtype": [{ "name": "A", "type": "text" }], "rowset": rows }));
+    let server = replaying([texts(json!([["made"]])), texts(json!([["17"]])), texts(json!([]))]);
+    let mut connection = connect(&server, json!({}));
+    let table = ObjectName::new("RAW", "O'RDERS");
+    assert_eq!(connection.change_marker(&table).unwrap().as_deref(), Some("made 17"));
+    assert_eq!(connection.change_marker(&table).unwrap(), None);
+    let sent = sent(&server);
+    assert!(sent[0].contains("'BASE TABLE'") && sent[1].contains("SYSTEM$LAST_CHANGE_COMMIT_TIME"), "{sent:?}");
+    assert_eq!(sent.len(), 3);
+}

@@ -74,6 +74,7 @@ impl Commands {
             sequences: (state.sequence(&name), state.sequence(PROD)),
             environment: name,
             intent,
+            options: Some(options.clone()),
             saved: None,
         })
     }

@@ -8,9 +8,10 @@ use crate::adapter::{Column, Connection, ObjectKind};
 use crate::base::digest::{Digest, Hasher};
 use crate::base::graph;
 use crate::engine::{Engine, read_catalog};
+use crate::execute::hash_of_whole_row;
 use crate::model::is_default;
 use crate::state::{History, Publication, Table};
-use crate::{ErrorKind, ObjectName, Result, macros};
+use crate::{ErrorKind, ObjectName, Result};
 
 /// What was seen of each object that exists.
 pub(super) type Evidence = BTreeMap<ObjectName, Seen>;
@@ -80,11 +81,9 @@ fn look_at(connection: &mut dyn Connection, table: &Table) -> Result<Seen> {
     let columns = connection.describe(&format!("SELECT * FROM {name}"))?;
     let dialect = connection.adapter().dialect();
     let mut values = vec!["COUNT(*)".to_owned()];
-    if let Some(template) = &dialect.templates.row_hash
+    if let Some(hash) = hash_of_whole_row(dialect, &columns)
         && matches!(table.history, History::Accumulated | History::Running)
     {
-        let quoted: Vec<_> = columns.iter().map(|column| dialect.quote(&column.name)).collect();
-        let hash = macros::fill(template, &[("columns", &quoted.join(", "))]);
         values.push(format!("SUM(CAST({hash} AS {}))", dialect.types.wide_integer));
     }
     let mut ask = |values: &[String]| connection.query(&format!("SELECT {} FROM {name}", values.join(", ")));

@@ -196,8 +196,10 @@ fn store_decisions(receiver: &mut Receiver<'_>, reconciled: &Reconciled, options
     for (environment, publications) in publications {
         receiver.put(Document::new(Collection::Publications, environment, 0, publications)?)?;
     }
-    for table in tables.values() {
-        receiver.put(Document::new(Collection::Tables, table.id, table.sequence, table)?)?;
+    for mut table in tables.values().cloned() {
+        // Its rows may have been computed again since its record was exported.
+        table.built.reuse.distrust(&crate::TimeRange::ALL.into());
+        receiver.put(Document::new(Collection::Tables, table.id, table.sequence, &table)?)?;
     }
     for entry in &reconciled.entries {
         receiver.append(Document::new(Collection::History, &entry.name, entry.sequence, entry)?)?;

@@ -39,7 +39,7 @@ pub(crate) fn of_plan(engine: &Engine, stages: &Stages, intent: &Intent, state: 
             warnings.extend(of_time(node, sources)?);
         }
     }
-    warnings.extend(lookback::lacking(&stages.layout, intent));
+    warnings.extend(lookback::lacking(&stages.layout, intent, &engine.config));
     warnings.extend(lookback::before_effective_date(stages, intent));
     warnings.extend(indexes::renamed(engine, stages));
     warnings.extend(pins::unmet(engine, stages));

@@ -127,7 +127,7 @@ const SECTIONS: &[(&str, &[&str])] = &[
     ("model_defaults", MODEL_DEFAULTS),
     ("model_naming", &["infer_names"]),
     ("plan", PLAN),
-    ("run", &["environment_check_interval", "environment_check_max_wait"]),
+    ("run", &["environment_check_interval", "environment_check_max_wait", "skip_unchanged", "follow_late_data"]),
 ];
 
 /// The keys at the top of a configuration.

@@ -32,6 +32,7 @@ pub(crate) use style::Style;
 use super::yaml::Node;
 use crate::base::secrets::Expanded;
 use crate::base::source::Fragment;
+use crate::model::{Model, Savings};
 use crate::{Error, Result};
 use gateway::Gateway;
 use layers::Layers;
@@ -80,6 +81,7 @@ pub(crate) struct Config {
     pub(crate) environment_catalog_mapping: Vec<(Regex, String)>,
     pub(crate) physical_schema_mapping: Vec<(Regex, String)>,
     pub(crate) plan: PlanDefaults,
+    pub(crate) savings: Savings,
     pub(crate) lock_wait: Duration,
     /// How many log files are kept, if not all.
     pub(crate) log_limit: Option<usize>,
@@ -244,6 +246,10 @@ impl Config {
             environment_catalog_mapping: read.mapping("environment_catalog_mapping", ""),
             physical_schema_mapping: read.physical_schema_mapping(),
             plan: read.plan(),
+            savings: Savings {
+                skip_unchanged: read.flag("run.skip_unchanged"),
+                follow_late_data: read.flag("run.follow_late_data"),
+            },
             lock_wait: read.lock_wait(),
             log_limit: read.log_limit(),
             warn_on_delete_failure: read.flag("janitor.warn_on_delete_failure").unwrap_or(false),
@@ -269,6 +275,14 @@ impl Config {
     pub(crate) fn for_gateway(&self, name: &str) -> Result<Self> {
         let gateway = Gateway::select(&self.layers.tree, Some(name))?;
         Self::of_gateway(&self.root, &self.layers, gateway, Report::default())
+    }
+
+    pub(crate) fn skips_unchanged(&self, model: &Model) -> bool {
+        model.savings.skip_unchanged.or(self.savings.skip_unchanged).unwrap_or(false)
+    }
+
+    pub(crate) fn follows_late_data(&self, model: &Model) -> bool {
+        model.savings.follow_late_data.or(self.savings.follow_late_data).unwrap_or(false)
     }
 
     /// Parses another YAML file of the project, in which `env_var()`, `user()` and `var()` work.

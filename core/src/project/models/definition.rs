@@ -13,7 +13,7 @@ use super::{dialects, schedule, signals, storage};
 use crate::adapter::Column;
 use crate::base::source::Fragment;
 use crate::macros::{self, RuntimeStage};
-use crate::model::{About, Code, GrantLayer, Grants, Kind, Macros, Model, Statements};
+use crate::model::{About, Code, GrantLayer, Grants, Kind, Macros, Model, Savings, Statements};
 use crate::project::{Loaded, seed};
 use crate::sql::outputs::SelectList;
 use crate::sql::{self, lexer};
@@ -26,7 +26,7 @@ pub(crate) const PROPERTIES: &[&[&str]] = &[&[
     "tags", "grain", "grains", "references", "project", "ignored_rules", "partitioned_by", "clustered_by",
     "table_format", "storage_format", "physical_properties", "table_properties", "virtual_properties",
     "session_properties", "grants", "grants_target_layer", "physical_version", "signals", "optimize_query",
-    "validate_query", "formatting", "retention",
+    "validate_query", "formatting", "retention", "skip_unchanged", "follow_late_data",
 ]];
 
 pub(super) const MODEL: Owner<'static> = Owner {
@@ -78,6 +78,10 @@ pub(super) fn build(
         columns: properties.read("columns", scope, |list| columns(list, scope)).unwrap_or_default(),
         reads: depends_on(properties, scope).collect(),
         policy: declared.policy(scope),
+        savings: Savings {
+            skip_unchanged: properties.flag("skip_unchanged", scope),
+            follow_late_data: properties.flag("follow_late_data", scope),
+        },
         grants: grants(properties, &declared.kind, scope),
         stamp: properties.text("stamp", scope),
         about: about(properties, scope),
@@ -283,6 +287,7 @@ pub(super) fn about(properties: &Properties<'_>, scope: &ReadContext<'_>) -> Abo
     });
     About {
         freshness: None,
+        change_marker: None,
         owner: properties.text("owner", scope),
         description: properties.text("description", scope),
         column_descriptions: column_descriptions.unwrap_or_default(),

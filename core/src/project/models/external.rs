@@ -18,7 +18,7 @@ const EXTERNAL: Owner<'static> = Owner {
     accepts: &[&[
         "name", "columns", "description", "column_descriptions", "gateway", "audits", "owner", "tags", "grain",
         "grains", "references", "cron", "cron_tz", "interval_unit", "start", "end", "stamp", "depends_on", "dialect",
-        "enabled", "project", "ignored_rules", "freshness",
+        "enabled", "project", "ignored_rules", "freshness", "change_marker",
     ]],
     misplaced: (&[], ""),
 };
@@ -41,8 +41,8 @@ fn model(node: &yaml::Node, scope: &ReadContext<'_>) -> Option<(Gateway, Loaded)
     let choose = |name: &yaml::Node| scope.dialect().choose(name.text()?).map_err(|error| error.at(name.location()));
     let chosen = scope.check(named.map(choose).transpose())?.and_then(|dialect| dialects::with_dialect(dialect, scope));
     let scope = &scope.with_any(chosen.as_ref());
-    let entries =
-        scope.check(node.entries())?.iter().filter(|entry| !entry.value.is_null() && entry.key != "freshness");
+    let is_property = |entry: &&yaml::Entry| !["freshness", "change_marker"].contains(&entry.key.as_str());
+    let entries = scope.check(node.entries())?.iter().filter(|entry| !entry.value.is_null()).filter(is_property);
     let property =
         |entry: &yaml::Entry| defaults::property(&entry.key, entry.location(), &entry.value, scope.dialect());
     let properties =
@@ -61,7 +61,16 @@ fn model(node: &yaml::Node, scope: &ReadContext<'_>) -> Option<(Gateway, Loaded)
         definition::build(name, &header, &properties, &Declared::plain(Kind::External), &Contents::default(), scope);
     let declared = node.get("freshness").filter(|declared| !declared.is_null());
     loaded.model.about.freshness = declared.and_then(|declared| scope.check(freshness(declared, &loaded.model, scope)));
+    let declared = node.get("change_marker").filter(|declared| !declared.is_null());
+    loaded.model.about.change_marker = declared.and_then(|declared| scope.check(change_marker(declared)));
     Some((if properties.own("gateway").is_some() { Gateway::Selected } else { Gateway::Any }, loaded))
+}
+
+fn change_marker(node: &yaml::Node) -> Result<String> {
+    match node.text().map(|sql| sql.trim().trim_end_matches(';')) {
+        Ok(sql) if !sql.is_empty() => Ok(sql.to_owned()),
+        _ => Err(node.error("expected SQL").with_hint("write it like `change_marker: MAX(loaded_at), COUNT(*)`")),
+    }
 }
 
 fn freshness(node: &yaml::Node, model: &Model, scope: &ReadContext<'_>) -> Result<Freshness> {

@@ -85,6 +85,45 @@ const BUILT_IN_NAMES: &str = "
     current_timestamp current_user localtime localtimestamp session_user sysdate system_user user
     all default row_to_json to_json to_jsonb";
 
+/// Those of the scalars that can give another value for the same arguments.
+const VOLATILE: &str = "
+    age clock_timestamp current_date current_datetime current_time current_timestamp current_user gen_random_uuid
+    generate_uuid get_current_timestamp getdate localtime localtimestamp now rand random today uuid uuid_string";
+
+/// Keywords, and functions of windows and of tables, that a bracket may follow and that add nothing to what is in it.
+const BEFORE_BRACKETS: &str = "
+    all and any apply as between by case cast cube decimal distinct else except exclude exists extract filter from group
+    having ilike in intersect interval is join lateral like materialized not numeric on or over overlay pivot qualify
+    rename rollup safe_cast select sets some then try_cast union unpivot using values varchar varying when where
+
+    explode first_value flatten generate_series lag last_value lead nth_value ntile range";
+
+/// Any other function that takes no argument has only the clock or the session to go by.
+const WITHOUT_ARGUMENTS: &str = "array count cume_dist dense_rank map over percent_rank pi rank row_number";
+
+/// Words that stand for the clock, the session, chance, or where a row is stored.
+const UNSTEADY_NAMES: &str = "
+    current_catalog current_database current_date current_datetime current_path current_role current_schema current_time
+    current_timestamp current_user localtime localtimestamp session_user sysdate system_user systimestamp user utc_date
+    utc_time utc_timestamp currval nextval sample tablesample cmax cmin ctid rowid tableoid xmax xmin _partitiondate
+    _partitiontime";
+
+fn is_among(word: &str, list: &str) -> bool {
+    list.split_whitespace().any(|listed| listed.eq_ignore_ascii_case(word))
+}
+
+/// Whether a word before a bracket is known to give the same result for the same rows.
+pub(super) fn is_steady(word: &str, is_empty: bool) -> bool {
+    match is_empty {
+        true => is_among(word, WITHOUT_ARGUMENTS),
+        false => (class(word) != Class::Unknown && !is_among(word, VOLATILE)) || is_among(word, BEFORE_BRACKETS),
+    }
+}
+
+pub(super) fn is_unsteady_name(word: &str) -> bool {
+    word.contains('$') || is_among(word, UNSTEADY_NAMES)
+}
+
 pub(super) fn class(function: &str) -> Class {
     static CLASSES: LazyLock<HashMap<&str, Class>> = LazyLock::new(|| {
         let lists = [

@@ -16,6 +16,7 @@ mod relation;
 mod resolver;
 mod scope;
 mod select;
+mod steady;
 #[cfg(test)]
 mod tests;
 
@@ -23,3 +24,4 @@ pub(crate) use blame::blame;
 pub(crate) use impact::{Effect, Impact, Upstream, impact};
 pub(crate) use lineage::{Traced, UnknownColumn, lineage, traced, unknown_columns};
 pub(crate) use reads::{columns_read, copied_from};
+pub(crate) use steady::steady_reads;

@@ -221,6 +221,9 @@ pub struct Templates {
     /// A 64-bit integer hash of one row's `{columns}` together, which tells NULL from empty text and one column from the
     /// next. Without one, core compares two tables by grouping their rows, which is slower.
     pub row_hash: Option<String>,
+    /// What stands for a column's `{value}` in `row_hash`, where that is good only for values of a fixed size up to 64
+    /// bits. Integers, short decimals, booleans, dates and timestamps without a zone then go in as they are.
+    pub hashed_value: Option<String>,
     /// A query of the select list `{columns}` that has no rows. It stands in for a table that is not built yet.
     pub no_rows: String,
     /// Functions that mean another thing in `partitioned_by` than in a query, by upper-case name. Each has the SQL that
@@ -246,6 +249,7 @@ impl Default for Templates {
             field: "{value} AS {name}".into(),
             same_value: "(({left}) IS NOT DISTINCT FROM ({right}))".into(),
             row_hash: None,
+            hashed_value: None,
             no_rows: "SELECT {columns} LIMIT 0".into(),
             partition_transforms: BTreeMap::new(),
         }

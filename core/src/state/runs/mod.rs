@@ -66,6 +66,10 @@ pub struct RunBatch {
     pub outcome: Outcome,
     /// Why it failed.
     pub error: Option<String>,
+    /// Why it was skipped.
+    pub reason: Option<String>,
+    /// If it was skipped, how long it usually takes.
+    pub saved_seconds: Option<f64>,
     /// The SQL name of the table that keeps the rows which failed an audit.
     pub stored_in: Option<String>,
     /// The audits that it ran, those that do not block included.
@@ -172,7 +176,7 @@ const RUN_COLUMNS: [(&str, Type); 11] = [
     ("lives_by", Type::Text),
 ];
 
-const BATCH_COLUMNS: [(&str, Type); 16] = [
+const BATCH_COLUMNS: [(&str, Type); 18] = [
     ("run_id", Type::Text),
     ("model", Type::Text),
     ("action", Type::Text),
@@ -189,6 +193,8 @@ const BATCH_COLUMNS: [(&str, Type); 16] = [
     ("stored_in", Type::Text),
     ("audits", Type::Text),
     ("snapshot_key", Type::Text),
+    ("reason", Type::Text),
+    ("saved_seconds", Type::Double),
 ];
 
 pub(super) fn columns(collection: Collection, dialect: &Dialect) -> Vec<Column> {

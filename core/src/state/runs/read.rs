@@ -229,6 +229,8 @@ fn batch(row: Row) -> Option<RunBatch> {
         stored_in,
         audits,
         snapshot,
+        reason,
+        saved_seconds,
     ] = row.try_into().ok()?;
     Some(RunBatch {
         run: run?,
@@ -243,6 +245,8 @@ fn batch(row: Row) -> Option<RunBatch> {
         query_id,
         outcome: named(outcome)?,
         error,
+        reason,
+        saved_seconds: parsed(saved_seconds),
         stored_in,
         audits: audits.map_or(Ok(Vec::new()), |audits| serde_json::from_str(&audits)).ok()?,
         snapshot: snapshot?,

@@ -59,6 +59,8 @@ impl RunWriter {
                 batch.stored_in.clone(),
                 serde_json::to_string(&batch.audits).ok().filter(|_| !batch.audits.is_empty()),
                 Some(batch.snapshot.clone()),
+                batch.reason.as_deref().map(storable),
+                batch.saved_seconds.map(|seconds| format!("{seconds:.6}")),
             ]
         };
         self.insert(Collection::Batches, &batches.iter().map(row).collect::<Vec<_>>())

@@ -1,0 +1,53 @@
+//! Tells whether a table that sqlweir does not write has changed, by a marker that is cheap to read.
+
+use crate::base::sync::lock;
+use crate::execute::phase::Job;
+use crate::sql::lexer;
+use crate::{Event, ObjectName, Result};
+
+impl Job<'_> {
+    /// A text that is another whenever the source's rows are. It is read before any query that it will stand for.
+    pub(super) fn marker(&mut self, source: &ObjectName) -> Result<Option<String>> {
+        let key = (self.execution.engine.gateway.clone(), source.clone());
+        if let Some(known) = lock(&self.readers.markers).get(&key) {
+            return Ok(known.clone());
+        }
+        let execution = self.execution;
+        let model = execution.stages.layout.node(source).map(|node| &node.model);
+        let model = model.filter(|model| model.gateway() == self.node.model.gateway());
+        let declared = model.and_then(|model| Some((model, model.about.change_marker.as_deref()?)));
+        let found = match declared {
+            Some((_, sql)) => self.declared_marker(source, sql),
+            None => self.connection.change_marker(source),
+        };
+        let marker = match (found, declared) {
+            (Err(error), _) if error.is_fatal() => return Err(error),
+            (Err(error), Some((model, _))) => {
+                let warning = error.context(format!("the `change_marker` of {source} cannot be read"));
+                let warning =
+                    warning.at(model.header.start()).with_hint("until it can, the models that read it are computed");
+                execution.observer.notify(&Event::Warning(warning));
+                None
+            }
+            (found, _) => found.inspect_err(|error| tracing::info!("{source} has no marker: {error}")).ok().flatten(),
+        };
+        Ok(lock(&self.readers.markers).entry(key).or_insert(marker).clone())
+    }
+
+    /// `sql` is a query, or a select list over the source. A result without any value says nothing.
+    fn declared_marker(&mut self, source: &ObjectName, sql: &str) -> Result<Option<String>> {
+        let names = self.execution.engine.names();
+        let is_query = lexer::tokenize(sql, names.dialect).first().is_some_and(|word| word.is_any(&["SELECT", "WITH"]));
+        let query = if is_query { sql.to_owned() } else { format!("SELECT {sql}\nFROM {}", names.sql(source)) };
+        let rows = self.connection.query(&query)?.rows;
+        let has_value = rows.iter().flatten().any(Option::is_some);
+        Ok(has_value.then(|| serde_json::json!([sql, rows]).to_string()))
+    }
+
+    /// Has the markers read again if the job's model can have written to a source.
+    pub(in crate::execute) fn forget_markers(&self) {
+        if self.node.model.may_act() {
+            lock(&self.readers.markers).clear();
+        }
+    }
+}

@@ -1,0 +1,109 @@
+use super::Done;
+use crate::support::{BY_DAY, IN_RANGE, Project};
+
+const LATE_TRIP: &str = "INSERT INTO src.trips VALUES (99, 0, 5000, DATE '2024-03-03')";
+
+fn by_day(project: &Project, name: &str, kind: &str, parent: &str) {
+    let query = format!("SELECT day, SUM(fare) AS fare FROM city.{parent} WHERE {IN_RANGE} GROUP BY day");
+    project.model(name, kind, &query);
+}
+
+/// On 6 March `city.trips` has five days and looks back over three. `city.daily` reads it, and `city.copy` that.
+fn with_lookback(project: &mut Project) {
+    project.with_trips().configure("run: {follow_late_data: true}");
+    project.edit("trips", "time_column day", "time_column day, lookback 3");
+    by_day(project, "daily", BY_DAY, "trips");
+    by_day(project, "copy", BY_DAY, "daily");
+    project.wait_days(2);
+}
+
+#[track_caller]
+fn total(project: &Project, model: &str) -> String {
+    project.rows(&format!("SELECT SUM(fare) FROM city.{model}")).remove(0)
+}
+
+on_each_engine! {
+    fn only_the_days_that_changed_are_computed_again(project) {
+        with_lookback(project);
+        project.model("seen", "kind VIEW", "SELECT day, fare FROM city.trips");
+        project.model("whole", "kind FULL", "SELECT day, fare FROM city.seen");
+        by_day(project, "below", BY_DAY, "whole");
+        by_day(project, "wider", "kind INCREMENTAL_BY_TIME_RANGE (time_column day, lookback 1)", "seen");
+        by_day(project, "fixed", "kind INCREMENTAL_BY_TIME_RANGE (time_column day, disable_restatement true)", "trips");
+        by_day(project, "declining", &format!("{BY_DAY}, follow_late_data false"), "trips");
+        project.plan(&[]);
+        project.execute(&[LATE_TRIP]);
+        let done = Done::next_day(project);
+        assert_eq!(["daily", "copy", "below"].map(|model| done.days(model)), [[3, 6]; 3]);
+        assert_eq!(done.days("wider"), [2, 3, 5, 6]);
+        assert_eq!(["fixed", "declining"].map(|model| done.days(model)), [[6]; 2]);
+        assert_eq!(["copy", "below", "wider"].map(|model| total(project, model)), ["5210"; 3]);
+        project.run(&[]).says(&["Nothing is due"]);
+
+        // Each batch gives the parent's `tick` another value, but no child reads that.
+        assert_eq!(Done::next_day(project).days("copy"), [7]);
+        project.execute(&["DELETE FROM src.trips WHERE id = 6"]);
+        assert_eq!(Done::next_day(project).days("copy"), [6, 8]);
+        assert_eq!(total(project, "copy"), total(project, "trips"));
+    }
+
+    fn a_child_that_was_left_out_or_failed_catches_up(project) {
+        with_lookback(project);
+        project.execute(&["CREATE TABLE src.cap AS SELECT 1000 AS cap"]);
+        project.write("audits/capped.sql", "AUDIT (name capped); SELECT * FROM @this_model, src.cap WHERE fare > cap");
+        project.edit("daily", "time_column day)", "time_column day), audits (capped)");
+        project.plan(&[]);
+        project.execute(&[LATE_TRIP]);
+        project.wait_days(1);
+        project.run(&["--select-model", "city.trips"]);
+        project.wait_days(5);
+        project.fails(&["run"]).says(&["capped"]);
+        project.execute(&["UPDATE src.cap SET cap = 9000"]);
+        assert_eq!(Done::by(project, &["run"]).days("copy"), [3, 6, 7, 8, 9, 10, 11]);
+        assert_eq!(total(project, "copy"), total(project, "trips"));
+    }
+
+    fn a_restatement_reaches_only_the_days_that_it_changed(project) {
+        with_lookback(project);
+        let direct = format!("SELECT s.day, s.zone FROM src.trips AS s JOIN city.trips AS t USING (id) WHERE s.{IN_RANGE}");
+        project.model("direct", BY_DAY, &direct);
+        project.plan(&[]);
+        project.execute(&[LATE_TRIP]);
+        let done = Done::by(project, &["plan", "--auto-apply", "--restate-model", "src.trips"]);
+        assert_eq!(["trips", "direct"].map(|model| done.days(model)), [[1, 2, 3, 4, 5]; 2]);
+        assert_eq!(["daily", "copy"].map(|model| done.days(model)), [[3]; 2]);
+        assert_eq!(done.models("unchanged"), ["copy", "daily"]);
+        assert_eq!(total(project, "copy"), "5150");
+        project.run(&[]).says(&["Nothing is due"]);
+
+        let done = Done::by(project, &["plan", "--auto-apply", "--restate-model", "city.daily"]);
+        assert_eq!(done.models("computed"), ["daily"]);
+    }
+}
+
+#[test]
+fn a_restatement_mends_what_fell_behind_while_the_setting_was_off() {
+    let project = &mut Project::duckdb();
+    with_lookback(project);
+    project.plan(&[]);
+    project.configure("");
+    project.execute(&[LATE_TRIP]);
+    assert_eq!(Done::next_day(project).days("copy"), [6]);
+    project.configure("run: {follow_late_data: true}");
+    assert_eq!(Done::next_day(project).days("copy"), [7]);
+    project.plan(&["--restate-model", "city.trips"]);
+    assert_eq!(total(project, "copy"), "5280");
+}
+
+#[test]
+fn a_model_of_dev_follows_what_prod_has_rewritten() {
+    let project = &mut Project::duckdb();
+    with_lookback(project);
+    project.plan(&[]);
+    by_day(project, "new", BY_DAY, "trips");
+    project.plan(&["dev"]);
+    project.execute(&[LATE_TRIP]);
+    Done::next_day(project);
+    project.plan(&[]);
+    assert_eq!(total(project, "new"), "5210");
+}
