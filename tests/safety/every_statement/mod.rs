@@ -82,9 +82,16 @@ trait Site {
 
 fn lines(connection: &mut dyn Connection, query: &str) -> Vec<String> {
     let rows = connection.query(query).unwrap_or_else(|error| panic!("{query}: {error}")).rows;
-    let mut lines: Vec<_> = rows.into_iter().map(|row| row.into_iter().flatten().collect::<String>()).collect();
+    let line = |row: Vec<Option<String>>| without_edition(row.into_iter().flatten().collect());
+    let mut lines: Vec<_> = rows.into_iter().map(line).collect();
     lines.sort();
     lines
+}
+
+/// Each batch draws its table's edition at random, so two commands that did the same have other ones.
+fn without_edition(line: String) -> String {
+    let Some((before, after)) = line.split_once("\"edition\":") else { return line };
+    before.to_owned() + after.trim_start().trim_start_matches(|character: char| character.is_ascii_digit())
 }
 
 struct Bench {

@@ -55,8 +55,10 @@ impl Connection {
                 }
                 "schema_differ_overrides" => connection.widening_is_destructive = differ_overrides(value, report),
                 // Only an engine of many sorts of catalog has a use for it, and no other adapter knows the key.
-                _ if keys::CONNECTION.contains(&key) && (key, kind.as_str()) != ("catalog_type_overrides", "trino") => {
+                "catalog_type_overrides" if kind != "trino" => {
+                    report.warnings.push(entry.error(format!("`{key}` has no effect on a {kind} connection")));
                 }
+                _ if keys::CONNECTION.contains(&key) => {}
                 _ => drop(values.insert(key.to_owned(), value.to_json_with(&verbatim))),
             }
         }
