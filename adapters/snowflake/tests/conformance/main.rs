@@ -16,6 +16,7 @@ use sqlweir_snowflake::Snowflake;
 /// The cases that fakesnow cannot show. A live account runs them.
 const EXCUSES: &[(&str, &str)] = &[
     ("catalog::punctuation_in_names", "fakesnow breaks on a quote in a table's name"),
+    ("dialect::row_hash", "fakesnow has no HASH of several values"),
     ("sessions::cancel", "fakesnow ignores a request to abort"),
     ("sessions::session_properties", "fakesnow has no ALTER SESSION"),
     ("tables::comments", "fakesnow breaks on a quote in a comment"),
