@@ -46,7 +46,7 @@ impl Lake {
     pub(crate) fn check_data_path(&self, project_dir: &Path) -> Result<()> {
         let is_relative =
             |path: &&String| !path.contains("://") && !path.starts_with('~') && Path::new(path).is_relative();
-        let is_at_home = || Path::new(".").canonicalize().is_ok_and(|here| here == project_dir);
+        let is_at_home = || dunce::canonicalize(".").is_ok_and(|here| here == project_dir);
         match self.data_path.as_ref().filter(is_relative) {
             Some(path) if !is_at_home() => {
                 let problem =

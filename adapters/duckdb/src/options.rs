@@ -56,7 +56,8 @@ impl Options {
             secrets.extend(crate::filesystems::secret(filesystem)?.map(|keys| secret(&name, &keys)).transpose()?);
         }
         let project_dir = settings.project_dir();
-        let project_dir = project_dir.canonicalize().unwrap_or_else(|_| project_dir.into());
+        // DuckDB joins paths with `/` to this. Windows refuses those after the `\\?\` that std would put in front.
+        let project_dir = dunce::canonicalize(project_dir).unwrap_or_else(|_| project_dir.into());
         let mut extensions = settings.get::<Vec<Value>>("extensions")?.unwrap_or_default();
         let config = settings.get::<Map<String, Value>>("connector_config")?.unwrap_or_default();
         let mut config = config.into_iter().map(|(name, value)| (name.to_ascii_lowercase(), value)).collect();
