@@ -34,8 +34,8 @@ enum Task {
     Plugin(plugin::Arguments),
     /// Check that each feature of the CLI compiles alone, that slim builds stay slim, and that one runs a plugin
     Slim(slim::Arguments),
-    /// Run what is too slow for every change: each feature alone, the slim build's size, the packages and the schedulers
-    ReleaseCheck,
+    /// Run what is too slow for every change: the packages, the promises to earlier releases, and the slow tests
+    ReleaseCheck(release_check::Arguments),
     /// Test the wheel's Python with the real Dagster and Airflow
     Schedulers(schedulers::Arguments),
     /// Check OpenLineage's events and dbt's artifacts against their published schemas
@@ -61,7 +61,7 @@ fn main() -> anyhow::Result<()> {
         Task::NewAdapter(arguments) => new_adapter::run(&arguments),
         Task::Plugin(arguments) => plugin::run(&arguments),
         Task::Slim(arguments) => slim::run(&arguments),
-        Task::ReleaseCheck => release_check::run(),
+        Task::ReleaseCheck(arguments) => release_check::run(&arguments),
         Task::Schedulers(arguments) => schedulers::run(&arguments),
         Task::Schemas(arguments) => schemas::run(&arguments),
         Task::Layers => layers::run(),
@@ -69,6 +69,6 @@ fn main() -> anyhow::Result<()> {
         Task::Vscode => vscode::run(),
         Task::Python => python::run(),
         Task::Bench(arguments) => bench::run(&arguments),
-        Task::Dist(arguments) => dist::run(&arguments).map(drop),
+        Task::Dist(arguments) => dist::run(&arguments),
     }
 }

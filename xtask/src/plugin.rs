@@ -1,6 +1,6 @@
 //! `cargo xtask plugin NAME`: an adapter as a shared library.
 
-use std::env::consts::DLL_SUFFIX;
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -41,23 +41,31 @@ pub(crate) fn build<'a>(name: &str, flags: impl IntoIterator<Item = &'a str>) ->
 
 /// Runs a cargo command that builds, and returns the shared libraries among its results.
 pub(crate) fn shared_libraries(build: &mut Command) -> Result<Vec<PathBuf>> {
-    let mut libraries = Vec::new();
-    for message in messages(build)? {
-        if is_shared_library(&message["target"]) {
-            let files = items(&message["filenames"]).filter_map(Value::as_str);
-            libraries.extend(files.filter(|file| file.ends_with(DLL_SUFFIX)).map(PathBuf::from));
-        }
-    }
-    Ok(libraries)
+    Ok(shared_libraries_in(&messages(build)?))
+}
+
+pub(crate) fn shared_libraries_in(messages: &[Value]) -> Vec<PathBuf> {
+    let built = messages.iter().filter(|message| is_shared_library(&message["target"]));
+    let files = built.flat_map(|message| items(&message["filenames"])).filter_map(Value::as_str);
+    files.filter(|file| file.ends_with(DLL_SUFFIX)).map(PathBuf::from).collect()
+}
+
+/// What the library of an adapter is called on this system.
+pub(crate) fn file_name(adapter: &str) -> String {
+    format!("{DLL_PREFIX}sqlweir_{adapter}{DLL_SUFFIX}")
 }
 
 /// Runs a cargo command that builds one program, and returns its path.
 pub(crate) fn executable(build: &mut Command) -> Result<PathBuf> {
-    let messages = messages(build)?;
+    executable_in(&messages(build)?)
+}
+
+pub(crate) fn executable_in(messages: &[Value]) -> Result<PathBuf> {
     messages.iter().find_map(|message| message["executable"].as_str().map(Into::into)).context("cargo built no program")
 }
 
-fn messages(build: &mut Command) -> Result<Vec<Value>> {
+/// Runs a cargo command that builds, and returns what it says of each target.
+pub(crate) fn messages(build: &mut Command) -> Result<Vec<Value>> {
     let lines = shell::read(build.arg("--message-format=json-render-diagnostics"))?;
     Ok(lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
 }
@@ -66,6 +74,6 @@ fn is_shared_library(target: &Value) -> bool {
     items(&target["crate_types"]).any(|kind| kind == "cdylib")
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+pub(crate) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }

@@ -21,6 +21,16 @@ pub(crate) fn cache(name: &str) -> Result<PathBuf> {
     Ok(folder)
 }
 
+/// A path in a conda environment, which is installed from conda-forge if it lacks that path.
+pub(crate) fn from_conda(packages: &[&str], environment: &Path, path: &str) -> Result<PathBuf> {
+    if !environment.join(path).exists() {
+        let mut conda = Command::new("micromamba");
+        conda.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]).arg(environment);
+        run(conda.args(packages))?;
+    }
+    Ok(environment.join(path))
+}
+
 /// A cargo command in the root of the workspace.
 pub(crate) fn cargo<S: AsRef<OsStr>>(arguments: impl IntoIterator<Item = S>) -> Command {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
@@ -46,9 +56,18 @@ pub(crate) fn npm_script(folder: &str, script: &[&str]) -> Result<()> {
 
 /// What `cargo metadata` says of one of the workspace's packages.
 pub(crate) fn package(name: &str) -> Result<Value> {
-    let metadata: Value = serde_json::from_str(&read(&mut cargo(["metadata", "--no-deps", "--format-version=1"]))?)?;
+    let metadata = metadata()?;
     let package = metadata["packages"].as_array().into_iter().flatten().find(|package| package["name"] == name);
     package.cloned().with_context(|| format!("the workspace has no package `{name}`"))
+}
+
+/// One of cargo's folders, by its name in `cargo metadata`.
+pub(crate) fn cargo_folder(name: &str) -> Result<PathBuf> {
+    metadata()?[name].as_str().map(Into::into).with_context(|| format!("cargo names no {name}"))
+}
+
+fn metadata() -> Result<Value> {
+    Ok(serde_json::from_str(&read(&mut cargo(["metadata", "--no-deps", "--format-version=1"]))?)?)
 }
 
 /// Runs a command to its end, and fails if it does.

@@ -42,7 +42,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     if arguments.size { check_size() } else { Ok(()) }
 }
 
-fn check_size() -> Result<()> {
+pub(crate) fn check_size() -> Result<()> {
     let bytes = fs::metadata(plugin::executable(cli("build", "postgres").arg("--profile=slim"))?)?.len();
     eprintln!("a slim build with only `postgres` has {bytes} bytes");
     ensure!(bytes <= MOST_BYTES, "that is more than {MOST_BYTES}");
@@ -76,7 +76,7 @@ fn run_example_through_plugin() -> Result<()> {
 }
 
 /// Copies a project, less what running it has left there.
-fn copy(from: &Path, to: &Path) -> Result<()> {
+pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
     fs::create_dir_all(to)?;
     for entry in fs::read_dir(from)? {
         let (entry, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;

@@ -40,6 +40,8 @@ fn link() -> Result<()> {
     let library = folder.join(library_name(&os));
     if library.is_file() {
         println!("cargo::rerun-if-changed={}", library.display());
+        // `cargo xtask dist` reads this, to pack the library and the licence beside it.
+        println!("cargo::rustc-env=SQLWEIR_DUCKDB_LIBRARY={}", library.display());
         println!("cargo::rustc-link-search=native={}", out.display());
         // Programs that cargo runs load libraries from these. That serves the tests of dependents, which get no
         // rpath from here.

@@ -1,20 +1,22 @@
 //! The licences of everything that a package contains.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::Entry;
+use super::archive::Entry;
 use crate::shell;
 
 /// sqlweir's licence, those of the crates that are linked into a package, and DuckDB's if its library goes with it.
-pub(super) fn of(package: &str, features: &[String], library: Option<&Path>) -> Result<Vec<Entry>> {
+///
+/// `selection` is the packages and features that were built together with it, which decide what it links.
+pub(super) fn of(package: &str, selection: &[String], library: Option<&Path>) -> Result<Vec<Entry>> {
     let mut entries = vec![
         Entry::text("LICENSE", fs::read_to_string(shell::root().join("LICENSE"))?),
-        Entry::text("LICENSES-OF-CRATES.txt", crates(package, features)?),
+        Entry::text("LICENSES-OF-CRATES.txt", crates(package, selection)?),
     ];
     if let Some(licence) = library.map(|library| library.with_file_name("LICENSE")).filter(|licence| licence.is_file())
     {
@@ -24,10 +26,12 @@ pub(super) fn of(package: &str, features: &[String], library: Option<&Path>) -> 
 }
 
 /// Each distinct licence text, under the crates that have it.
-fn crates(package: &str, features: &[String]) -> Result<String> {
-    let mut tree =
-        shell::cargo(["tree", "--locked", "--edges=normal,no-proc-macro", "--prefix=none", "--package", package]);
-    let linked = shell::read(tree.args(features))?;
+fn crates(package: &str, selection: &[String]) -> Result<String> {
+    let mut tree = shell::cargo(["tree", "--locked", "--edges=normal,no-proc-macro", "--prefix=none", "--no-dedupe"]);
+    let trees = shell::read(tree.args(selection))?;
+    let tree = trees.split("\n\n").find(|tree| tree.starts_with(&format!("{package} ")));
+    let tree = tree.with_context(|| format!("cargo shows no tree of {package}"))?;
+    let linked: BTreeSet<_> = tree.lines().filter_map(|line| line.split(" (").next()).collect();
     let mut metadata = shell::cargo(["metadata", "--locked", "--format-version=1", "--filter-platform=host-tuple"]);
     let metadata: Value = serde_json::from_str(&shell::read(&mut metadata)?)?;
     let mut texts: BTreeMap<String, Vec<String>> = BTreeMap::new();
@@ -35,7 +39,7 @@ fn crates(package: &str, features: &[String]) -> Result<String> {
     {
         let field = |name: &str| package[name].as_str().unwrap_or_default();
         let title = format!("{} v{}", field("name"), field("version"));
-        if linked.lines().any(|line| line.split(" (").next() == Some(&title)) {
+        if linked.contains(title.as_str()) {
             let mut found = licence_files(&Path::new(field("manifest_path")).with_file_name(""))?;
             if found.is_empty() {
                 found.push("These crates name their licence and carry no copy of it.".into());

@@ -1,8 +1,6 @@
 //! A Python wheel: the binary, which pip puts on the path, and the package that drives it.
 
 use std::env::consts::{ARCH, OS};
-use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -11,7 +9,8 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 
-use super::{Build, Entry, VERSION, readme};
+use super::archive::{self, Entry};
+use super::{Build, OLDEST_MACOS, VERSION, readme};
 use crate::shell;
 
 pub(crate) fn write(out: &Path, build: &Build, licences: Vec<Entry>) -> Result<PathBuf> {
@@ -53,12 +52,7 @@ pub(crate) fn write(out: &Path, build: &Build, licences: Vec<Entry>) -> Result<P
     entries.push(Entry::text(info("RECORD"), record));
 
     let path = out.join(format!("{stem}-{tag}.whl"));
-    let mut wheel = zip::ZipWriter::new(File::create(&path)?);
-    for entry in &entries {
-        wheel.start_file(&entry.path, zip::write::SimpleFileOptions::default().unix_permissions(entry.mode()))?;
-        wheel.write_all(&entry.content)?;
-    }
-    wheel.finish()?;
+    archive::write_zip(&path, &entries)?;
     Ok(path)
 }
 
@@ -82,10 +76,10 @@ fn platform() -> Result<String> {
             let glibc = shell::read(Command::new("getconf").arg("GNU_LIBC_VERSION"))?;
             format!("manylinux_{}_{ARCH}", glibc.trim().trim_start_matches("glibc ").replace('.', "_"))
         }
-        ("macos", "aarch64") => "macosx_11_0_arm64".into(),
-        ("macos", _) => format!("macosx_11_0_{ARCH}"),
+        ("macos", "aarch64") => format!("macosx_{OLDEST_MACOS}_0_arm64"),
+        ("macos", "x86_64") => format!("macosx_{OLDEST_MACOS}_0_x86_64"),
         ("windows", "aarch64") => "win_arm64".into(),
-        ("windows", _) => "win_amd64".into(),
+        ("windows", "x86_64") => "win_amd64".into(),
         _ => bail!("pip has no name for {OS} on {ARCH}"),
     })
 }

@@ -148,7 +148,8 @@ fn installed() -> Result<PathBuf> {
         return Ok(Path::new(&home).canonicalize()?);
     }
     let advice = || format!("install micromamba, or unpack trino-server {RELEASE} and name its folder in TRINO_HOME");
-    from_conda(&["--no-deps", &format!("trino-server={RELEASE}")], RELEASE, "opt/trino-server").with_context(advice)
+    let packages = ["--no-deps", &format!("trino-server={RELEASE}")];
+    shell::from_conda(&packages, &shell::cache("trino")?.join(RELEASE), "opt/trino-server").with_context(advice)
 }
 
 fn java() -> Result<PathBuf> {
@@ -157,17 +158,6 @@ fn java() -> Result<PathBuf> {
     if major == Some(JAVA) {
         return Ok("java".into());
     }
-    from_conda(&[&format!("openjdk={JAVA}")], "java", "bin/java")
+    shell::from_conda(&[&format!("openjdk={JAVA}")], &shell::cache("trino")?.join("java"), "bin/java")
         .with_context(|| format!("install micromamba, or Java {JAVA} with its `java` on the PATH"))
-}
-
-/// A path in an environment of the cache, which is installed if it lacks that path.
-fn from_conda(packages: &[&str], environment: &str, path: &str) -> Result<PathBuf> {
-    let prefix = shell::cache("trino")?.join(environment);
-    if !prefix.join(path).exists() {
-        let mut conda = Command::new("micromamba");
-        conda.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]).arg(&prefix);
-        shell::run(conda.args(packages))?;
-    }
-    Ok(prefix.join(path))
 }

@@ -3,8 +3,6 @@
 
 #[path = "../redshift/bridge.rs"]
 mod bridge;
-#[path = "../redshift/rules.rs"]
-mod rules;
 mod runs;
 
 use std::process::ExitCode;

@@ -5,6 +5,5 @@
 mod bridge;
 #[cfg(all(feature = "iam", unix))]
 mod iam;
-mod rules;
 mod sent;
 mod written;
