@@ -7,6 +7,7 @@ mod case;
 pub(super) mod command;
 mod compare;
 mod csv;
+mod csv_settings;
 mod data;
 mod fixture;
 pub(crate) mod generate;

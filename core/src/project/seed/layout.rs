@@ -86,7 +86,8 @@ impl<'a> SeedFile<'a> {
                 Some(self.error(*last, format!("the header repeats `{}`", column.name)).with_hint("rename one of them"))
             }
         });
-        Error::check(problems.take(MAX_PROBLEMS))?;
+        let mut seen = HashSet::new();
+        Error::check(problems.filter(|problem| seen.insert(problem.message().to_owned())).take(MAX_PROBLEMS))?;
         Ok(found.into_iter().flatten().collect())
     }
 

@@ -27,7 +27,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 pub(crate) use cached::CachedSeeds;
-pub(crate) use records::Syntax;
+pub(crate) use records::{Delimiter, Syntax};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

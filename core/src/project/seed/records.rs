@@ -26,7 +26,7 @@ pub(crate) enum Delimiter {
 
 impl Delimiter {
     /// Several characters are a regular expression, unless that is not valid or matches nothing at all, like `||`.
-    pub(super) fn new(text: &str) -> Self {
+    pub(crate) fn new(text: &str) -> Self {
         if let Ok(character) = text.parse() {
             return Self::Character(character);
         }
@@ -51,7 +51,7 @@ pub(crate) struct Syntax {
     pub(crate) escape: Option<char>,
     pub(crate) skip_initial_space: bool,
     pub(crate) terminator: char,
-    /// A line that starts with it is left out.
+    /// Outside quotes, the rest of its line is left out.
     pub(crate) comment: Option<char>,
 }
 
@@ -164,7 +164,7 @@ impl<'a> Records<'a> {
             Delimiter::Pattern(_) => None,
         };
         let mut stops = [start.is_none(); 256];
-        for character in start.into_iter().chain(syntax.escape).chain([syntax.quote]) {
+        for character in start.into_iter().chain(syntax.escape).chain(syntax.comment).chain([syntax.quote]) {
             stops[usize::from(character.encode_utf8(&mut [0; 4]).as_bytes()[0])] = true;
         }
         let plain_delimiter = match *delimiter {
@@ -192,19 +192,15 @@ impl<'a> Records<'a> {
 
     /// The same for a record that may be blank.
     pub(super) fn read_any(&mut self, record: &mut Record) -> Result<bool> {
-        loop {
-            record.raw.clear();
-            record.values.clear();
-            record.cells.clear();
-            if !self.lines.append(&mut record.raw)? {
-                return Ok(false);
-            }
-            if self.syntax.comment.is_none_or(|mark| !record.raw.starts_with(mark)) {
-                record.line = self.lines.number;
-                record.is_plain = self.split_plain(record);
-                return if record.is_plain { Ok(true) } else { self.split(record).map(|()| true) };
-            }
+        record.raw.clear();
+        record.values.clear();
+        record.cells.clear();
+        if !self.lines.append(&mut record.raw)? {
+            return Ok(false);
         }
+        record.line = self.lines.number;
+        record.is_plain = self.split_plain(record);
+        if record.is_plain { Ok(true) } else { self.split(record).map(|()| true) }
     }
 
     /// A short cut for the usual line, in which only delimiters mean anything. It leaves any other alone.
@@ -230,7 +226,7 @@ impl<'a> Records<'a> {
     }
 
     fn split(&mut self, record: &mut Record) -> Result<()> {
-        let Syntax { quote, double_quote, escape, skip_initial_space, terminator, .. } = self.syntax;
+        let Syntax { quote, double_quote, escape, skip_initial_space, terminator, comment } = self.syntax;
         let mut state = State::Start;
         let mut start = 0;
         let mut offset = 0;
@@ -248,7 +244,8 @@ impl<'a> Records<'a> {
             }
             let rest = &record.raw[offset..];
             let mut characters = rest.chars();
-            let Some(character) = characters.next() else {
+            let Some(character) = characters.next().filter(|next| state == State::Quoted || Some(*next) != comment)
+            else {
                 if state != State::Quoted {
                     record.end_cell(start..offset, closed_at);
                     return Ok(());

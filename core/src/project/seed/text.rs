@@ -12,7 +12,7 @@ pub(crate) struct TextRow {
     pub(crate) cells: Vec<String>,
 }
 
-pub(crate) fn split(text: &Fragment, delimiter: char, syntax: Syntax) -> Result<Vec<TextRow>> {
+pub(crate) fn split(text: &Fragment, delimiter: &Delimiter, syntax: Syntax) -> Result<Vec<TextRow>> {
     let line_starts: Vec<_> = [0].into_iter().chain(text.text.match_indices('\n').map(|(end, _)| end + 1)).collect();
     let start_of = |line: usize| line_starts.get(line.saturating_sub(1)).copied().unwrap_or(text.text.len());
     // The text may stand in the middle of a file.
@@ -22,8 +22,7 @@ pub(crate) fn split(text: &Fragment, delimiter: char, syntax: Syntax) -> Result<
         error.hint().into_iter().fold(placed, Error::with_hint)
     };
     let source = Source::of_text(&text.path, &text.text);
-    let delimiter = Delimiter::Character(delimiter);
-    let mut records = Records::new(&source, &delimiter, syntax)?;
+    let mut records = Records::new(&source, delimiter, syntax)?;
     let mut record = Record::default();
     let mut rows = Vec::new();
     while records.read_any(&mut record).map_err(placed)? {
