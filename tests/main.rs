@@ -21,6 +21,7 @@ mod editor;
 mod environments;
 mod everyday;
 mod external_models;
+mod first_steps;
 mod format;
 mod gateways;
 mod impact;

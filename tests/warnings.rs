@@ -140,10 +140,13 @@ fn a_child_without_its_parents_lookback() {
     project.model("short", &by_day("lookback 1"), &reading("shown"));
     project.model("sound", &by_day("lookback 3"), &reading("trips"));
     project.model("monthly", &format!("{BY_DAY}, cron '@monthly'"), &reading("trips"));
+    let adding = "unique_key day, when_matched (WHEN MATCHED THEN UPDATE SET target.n = target.n + source.n)";
+    let counted = format!("SELECT day, 1 AS n FROM city.trips WHERE {IN_RANGE}");
+    project.model("adds", &format!("kind INCREMENTAL_BY_UNIQUE_KEY ({adding})"), &counted);
     project.plan(&[]);
     project.edit("trips", BY_DAY, &by_day("lookback 3"));
     let short: &[&str] = &["short.sql:3", "city.trips", "put `lookback 3` in the kind of city.short"];
-    warns(project, &[short, &["monthly.sql:3", "put `lookback 1`"]]);
+    warns(project, &[short, &["monthly.sql:3", "put `lookback 1`"], &["adds.sql:3", "the same rows again"]]);
     project.plan(&[]);
     warns(project, &[]);
 }
@@ -185,4 +188,44 @@ fn names_that_mean_nothing() {
     project.plan(&["dev"]);
     project.succeeds(&["janitor", "-e", "dve"]).says(&["no environment `dve`", "did you mean `dev`?"]);
     assert!(!project.succeeds(&["janitor", "-e", "dev"]).stderr.contains("no environment"));
+}
+
+#[test]
+fn macros_that_are_not_replaced_or_that_empty_a_table() {
+    let project = &mut Project::duckdb();
+    project.with_trips().configure("variables: {zone: north}");
+    let trips = |filter: &str| format!("SELECT id, day FROM src.trips\nWHERE {filter}");
+    project.model("quoted", BY_DAY, &trips("day::TEXT BETWEEN '@start_ds' AND '@end_ds'"));
+    project.model("jinja", BY_DAY, &trips("day::TEXT >= '{{ start_ds }}'"));
+    project.model("variable", "kind FULL", &trips("zone::TEXT = '@zone'"));
+    project.model("shrinks", "kind FULL", &trips(IN_RANGE));
+    project.model("no_kind", "owner ann", &trips("day >= @start_dt"));
+    project.model(
+        "sound",
+        "kind FULL",
+        &trips("day <= @end_date AND @'@zone' NOT IN ('@zone.org', 'a@start_ds', '@ann')"),
+    );
+    project.model("recent", "kind FULL", &trips("day >= @start_date - 30"));
+    warns(
+        project,
+        &[
+            &["quoted.sql:7", "`start_ds` is in an ordinary string", "`@start_ds` without quotes"],
+            &["jinja.sql:7", "JINJA_QUERY_BEGIN"],
+            &["variable.sql:7", "`@zone` without quotes"],
+            &["shrinks.sql:7", "a FULL model", "only the rows of its latest run", "(time_column day)"],
+            &["no_kind.sql:7", "a VIEW model"],
+        ],
+    );
+}
+
+#[test]
+fn a_misspelt_argument_that_leaves_an_audit_its_default() {
+    let project = &mut Project::duckdb();
+    project.write(
+        "audits/low.sql",
+        "AUDIT (name low, defaults (threshold = 9)); SELECT * FROM @this_model WHERE n > @threshold",
+    );
+    project.model("slip", "audits (low(treshold := 0))", "SELECT 1 AS n");
+    project.model("sound", "audits (low(threshold := 5), low)", "SELECT 1 AS n");
+    warns(project, &[&["slip.sql:3", "does not use `treshold`", "did you mean `threshold`?"]]);
 }

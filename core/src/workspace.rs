@@ -184,7 +184,18 @@ impl Workspace {
 
     /// Runs a model's query as the files have it, over its parents' tables, and returns some rows. It writes nothing.
     pub fn evaluate(&self, model: &str, options: &RenderOptions, limit: u64) -> Result<Rows> {
-        self.0.evaluate(model, options, limit)
+        self.evaluate_observed(model, options, limit, &|_: &crate::Event| {})
+    }
+
+    /// The same, with a warning for each parent that has not been computed for the range.
+    pub fn evaluate_observed(
+        &self,
+        model: &str,
+        options: &RenderOptions,
+        limit: u64,
+        observer: &dyn Observer,
+    ) -> Result<Rows> {
+        self.0.evaluate(model, options, limit, observer)
     }
 
     /// Runs one statement on the warehouse, as it is.

@@ -20,6 +20,8 @@ const EXAMPLE: [(&str, &str); 5] = templates![
     "seeds/visits.csv"
 ];
 const FOLDERS: [&str; 5] = ["audits", "macros", "models", "seeds", "tests"];
+/// Secrets, and what commands write.
+const IGNORED: &str = ".env\n.cache/\nlogs/\n*.duckdb\n*.duckdb.wal\n*.plan\n";
 const DAY: i64 = 86_400_000_000;
 
 #[derive(Args)]
@@ -63,6 +65,7 @@ impl Init {
             return Err(Error::new(ErrorKind::Refused, format!("{} already exists", root.join(path).display()))
                 .with_hint("start in another folder with `-p`"));
         }
+        files.extend((!root.join(".gitignore").exists()).then(|| (".gitignore", IGNORED.to_owned())));
         let failed =
             |path: &Path, error| Error::new(ErrorKind::Other, format!("cannot create {}: {error}", path.display()));
         for folder in FOLDERS.map(|folder| root.join(folder)) {

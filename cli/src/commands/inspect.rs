@@ -81,7 +81,13 @@ pub(crate) struct Evaluate {
 
 impl Evaluate {
     pub(crate) fn run(self, context: &Context<'_>) -> Result<()> {
-        context.console.rows(context.workspace()?.evaluate(&self.model, &render_options(self.window), self.limit)?);
+        let options = render_options(self.window);
+        context.console.rows(context.workspace()?.evaluate_observed(
+            &self.model,
+            &options,
+            self.limit,
+            context.console,
+        )?);
         Ok(())
     }
 }

@@ -1,4 +1,8 @@
 -- An audit fails if its query returns a row.
-AUDIT (name positive_visits);
+AUDIT (
+  name positive_visits
+);
 
-SELECT * FROM @this_model WHERE visits <= 0
+SELECT *
+FROM @this_model
+WHERE visits <= 0

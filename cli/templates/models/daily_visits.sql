@@ -6,7 +6,10 @@ MODEL (
   audits (not_null(columns := (page)))
 );
 
-SELECT visited_on, page, COUNT(*) AS visits
+SELECT
+  visited_on,
+  page,
+  COUNT(*) AS visits
 FROM example.visits
 WHERE visited_on BETWEEN @start_date AND @end_date
 GROUP BY visited_on, page

@@ -6,6 +6,8 @@ MODEL (
   audits (positive_visits)
 );
 
-SELECT page, SUM(visits) AS visits
+SELECT
+  page,
+  SUM(visits) AS visits
 FROM example.daily_visits
 GROUP BY page

@@ -1,6 +1,10 @@
 MODEL (
   name example.visits,
   kind SEED (path '../seeds/visits.csv'),
-  columns (id INT, page TEXT, visited_on DATE),
+  columns (
+    id INT,
+    page TEXT,
+    visited_on DATE
+  ),
   grain id
 );

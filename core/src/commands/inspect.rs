@@ -1,7 +1,7 @@
 //! The commands that only look: `render`, `evaluate`, `fetchdf`, `lint`, `info`, `environments` and `table_name`.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -14,7 +14,7 @@ use crate::model::{Code, Kind};
 use crate::render::{Renderer, StandIn};
 use crate::snapshot::{Layout, Node, PROD};
 use crate::state::Tables;
-use crate::{Error, Result, TimeRange, Timestamp};
+use crate::{Error, Event, Observer, RangeSet, Result, TimeRange, Timestamp};
 
 /// The options of `sqlweir render` and `sqlweir evaluate`.
 #[derive(Clone, Debug, Default)]
@@ -85,7 +85,13 @@ impl Commands {
         Ok(doubts.collect::<BTreeSet<_>>().into_iter().chain([query]).collect())
     }
 
-    pub(crate) fn evaluate(&self, model: &str, options: &RenderOptions, limit: u64) -> Result<Rows> {
+    pub(crate) fn evaluate(
+        &self,
+        model: &str,
+        options: &RenderOptions,
+        limit: u64,
+        observer: &dyn Observer,
+    ) -> Result<Rows> {
         let model = self.find(model, &self.project()?.models)?;
         let engine = &*self.engine.of(model)?;
         let name = &model.name;
@@ -99,6 +105,10 @@ impl Commands {
             None => missing.replace(Some(unbuilt(node))).and(None),
         };
         let (node, renderer) = self.renderer(name, &layout, &state.tables, options)?;
+        let range = self.rendered_range(node, options)?;
+        for warning in lacking_parents(node, range, &layout, &state.tables) {
+            observer.notify(&Event::Warning(warning));
+        }
         let renderer = renderer.with_stand_ins(&stand_in).linked(engine.link());
         if let Some(code) = &model.python {
             let rows = frames_of(node, code, &renderer, limit).map_err(|error| error.context(name));
@@ -135,16 +145,21 @@ impl Commands {
         options: &RenderOptions,
     ) -> Result<(&'a Node, Renderer<'a>)> {
         let node = layout.node(name).ok_or_else(|| Error::usage(format!("there is no model `{name}`")))?;
+        let range = self.rendered_range(node, options)?;
+        let now = self.engine.now;
+        Ok((
+            node,
+            Renderer::new(self.engine.target().on(node.model.gateway()).language, layout, tables, now).at(range, now),
+        ))
+    }
+
+    fn rendered_range(&self, node: &Node, options: &RenderOptions) -> Result<TimeRange> {
         let (start, end) = self.window(options.start.as_deref(), options.end.as_deref())?;
         let unit = node.model.schedule.unit;
         let now = self.engine.now;
         let end =
             end.unwrap_or_else(|| unit.floor(now).max(start.map_or(Timestamp::MIN, |start| unit.shift(start, 1))));
-        let range = TimeRange::new(start.unwrap_or(unit.floor(end.plus(-1))), end);
-        Ok((
-            node,
-            Renderer::new(self.engine.target().on(node.model.gateway()).language, layout, tables, now).at(range, now),
-        ))
+        Ok(TimeRange::new(start.unwrap_or(unit.floor(end.plus(-1))), end))
     }
 
     pub(crate) fn query(&self, sql: &str) -> Result<Rows> {
@@ -248,6 +263,20 @@ pub(super) fn query_of(node: &Node, renderer: &Renderer<'_>) -> Result<String> {
         Some(audit) => renderer.audit(node, audit, &crate::sql::Relation::Object(node.name().clone())),
         None => renderer.query(node, RuntimeStage::Evaluating),
     }
+}
+
+/// A warning for each incremental parent whose table has not been computed for some of the range.
+fn lacking_parents(node: &Node, range: TimeRange, layout: &Layout, tables: &Tables) -> Vec<Error> {
+    let warning = |parent: &Node| {
+        let lacking = RangeSet::from(range).minus(&built_table(parent, tables)?.reach());
+        let message = format!("{} has not been computed for {lacking}, so rows may be missing", parent.name());
+        (!lacking.is_empty())
+            .then(|| Error::usage(message).with_hint("plan or run it, or choose `--start` and `--end`"))
+    };
+    let parents = layout.with_embedded(node).into_iter().flat_map(|part| layout.parents(part));
+    let incremental: BTreeMap<_, _> =
+        parents.filter(|parent| parent.model.kind.is_incremental()).map(|parent| (parent.name(), parent)).collect();
+    incremental.into_values().filter_map(warning).collect()
 }
 
 fn frames_of(node: &Node, code: &Code, renderer: &Renderer<'_>, limit: u64) -> Result<Rows> {

@@ -240,6 +240,14 @@ impl Commands {
         snapshot::environment_name(given.unwrap_or(&self.engine.config.default_target_environment))
     }
 
+    /// Advice for someone who has named a model where a command takes an environment.
+    fn model_for_environment(&self, given: Option<&str>, state: &State) -> Option<String> {
+        let given = given.filter(|given| given.contains('.'))?;
+        let is_new = !state.environments.contains_key(&self.environment_name(Some(given)).ok()?);
+        let model = self.find(given, &self.files().ok().filter(|_| is_new)?.models).ok()?;
+        Some(format!("to choose the model, write `--select-model {}`", model.name))
+    }
+
     fn select(&self, expressions: &[String], models: &[Arc<Model>]) -> Result<BTreeSet<ObjectName>> {
         if expressions.is_empty() {
             return Ok(BTreeSet::new());
@@ -263,7 +271,8 @@ impl Commands {
         exact.or_else(|| models.iter().find(is_meant)).ok_or_else(|| {
             let error = Error::usage(format!("there is no model `{name}`"))
                 .suggest(name, models.iter().map(|model| model.name.to_string()));
-            match models.iter().find(|model| model.name.name().eq_ignore_ascii_case(name)) {
+            let is_its_file = |model: &Model| *model.header.path == *name.trim_start_matches("./");
+            match models.iter().find(|model| model.name.name().eq_ignore_ascii_case(name) || is_its_file(model)) {
                 Some(model) => error.with_hint(format!("did you mean `{}`?", model.name)),
                 None => error,
             }

@@ -84,6 +84,9 @@ impl Commands {
             Some(state) => state,
             None => self.recover(observer).and_then(|()| engine.store.load(&[PROD, name]))?,
         };
+        if let Some(hint) = self.model_for_environment(options.environment.as_deref(), &state) {
+            state.environment(name).map_err(|error| error.with_hint(hint))?;
+        }
         let definitions = Mutex::new(Definitions::new());
         let intend = |now: &State| {
             if options.stop_if_changed && now.sequence(name) != state.sequence(name) {

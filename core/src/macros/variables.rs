@@ -177,6 +177,10 @@ impl Expander<'_> {
     }
 
     pub(super) fn unknown_variable(&self, name: &str, scope: Bindings) -> Error {
+        if ["hourly", "daily", "weekly", "monthly", "yearly"].contains(&name) {
+            let hint = format!("a cron goes in plain quotes, as in `cron '@{name}'`");
+            return Error::project(format!("unknown macro variable `@{name}`")).with_hint(hint);
+        }
         let macros = self.context.macros;
         let local =
             scope.bindings.iter().map(|binding| &binding.name).chain(self.definitions.iter().map(|known| &known.name));

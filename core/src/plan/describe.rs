@@ -259,12 +259,25 @@ impl<'a> Describer<'a> {
         if let Some(placed) = parts.iter().rev().find_map(|part| self.find_mistake(part, &error)) {
             return placed;
         }
+        if let Some(place) = parts.iter().find_map(|part| self.stray_jinja(&part.model, &error)) {
+            return error.at(place).with_hint(
+                "a query with Jinja goes between `JINJA_QUERY_BEGIN;` and `JINJA_END;`. A model is read by its plain name",
+            );
+        }
         let blamed = parts.iter().filter_map(|part| self.blame(part, &error));
         match blamed.min_by_key(|(_, lacks_comma)| !lacks_comma) {
             Some((place, true)) => error.at(place).with_hint("a comma seems to be missing before this"),
             Some((place, false)) => error.at(place),
             None => error.at(model.query.as_ref().unwrap_or(&model.header).start()),
         }
+    }
+
+    /// Where a query whose syntax is refused has a tag of Jinja outside a Jinja block.
+    fn stray_jinja(&self, model: &Model, error: &Error) -> Option<Location> {
+        let query = model.query.as_ref().filter(|_| error.message().to_lowercase().contains("syntax"))?;
+        let mut tokens = lexer::scan(&query.text, model.names(self.engines.of(model).names()).dialect);
+        let tag = tokens.find(|token| token.is("{") && query.text[token.end()..].starts_with(['{', '%']))?;
+        Some(query.location(tag.start..tag.end() + 1))
     }
 
     /// The place that the warehouse complains of, and whether it lacks a comma.

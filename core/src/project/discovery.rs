@@ -67,7 +67,7 @@ pub(super) fn discover(config: &Config, source: &dyn Files, errors: &mut Vec<Err
 }
 
 /// The readable files of another folder that have one of the extensions and are not ignored.
-pub(super) fn texts(config: &Config, folder: &str, extensions: &[&str]) -> impl Iterator<Item = Fragment> {
+pub(crate) fn texts(config: &Config, folder: &str, extensions: &[&str]) -> impl Iterator<Item = Fragment> {
     let paths = Disk.list(&config.root.join(folder), &|_| true).into_iter().flatten();
     let paths = paths.filter(|path| path.extension().is_some_and(|own| extensions.iter().any(|wanted| own == *wanted)));
     let files = paths.filter_map(|path| super::text::read(&config.root, &path).ok());

@@ -1,7 +1,7 @@
 //! Reads a project's files: its configuration, models, seeds and lint rules, and the selectors that choose among them.
 
 pub(crate) mod config;
-mod discovery;
+pub(crate) mod discovery;
 pub(crate) mod excerpt;
 pub(crate) mod facts;
 mod files;

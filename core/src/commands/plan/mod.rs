@@ -21,15 +21,17 @@ impl Commands {
         let base = self.base(&state, &name, options)?;
         let is_bare = changes.is_empty() && intent.environment.snapshots.iter().all(|snapshot| snapshot.view.is_none());
         let is_new = !state.environments.contains_key(&name);
+        let as_model = self.model_for_environment(options.environment.as_deref(), &state);
         if let Some(base) = base.filter(|_| is_bare && is_new) {
             let slip =
                 state.meant_by(&name).map(|meant| format!("did you mean `{meant}`? If not, ")).unwrap_or_default();
             return Err(Error::usage(format!("the project's files match `{}`, so `{name}` would be empty", base.name))
-                .with_hint(format!("{slip}change a model, or pass `--include-unmodified`")));
+                .with_hint(as_model.unwrap_or(format!("{slip}change a model, or pass `--include-unmodified`"))));
         }
-        if is_new && looks_like_prod(&name) && name != engine.config.default_target_environment {
+        let is_like_prod = is_new && looks_like_prod(&name) && name != engine.config.default_target_environment;
+        if let Some(hint) = as_model.or(is_like_prod.then(|| "did you mean `prod`?".into())) {
             let warning = Error::usage(format!("`{name}` is a new dev environment, so this plan leaves prod as it is"));
-            warnings.push(warning.with_hint("did you mean `prod`?"));
+            warnings.push(warning.with_hint(hint));
         }
         if intent.header.is_some() && engine.in_use().iter().any(|engine| engine.capabilities.supports_comments) {
             intent.inherited = Some(lineage::inherited_descriptions(&intent.layout(&state)?, engine.language()));

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::generate::TestDraft;
 use super::suite::{self, Selector};
-use super::{Bench, Case, Site};
+use super::{Bench, Case, Site, advice};
 use crate::adapter::Settings;
 use crate::adapter::sessions::Sessions;
 use crate::commands::{Commands, unit_test};
@@ -98,6 +98,7 @@ impl Commands {
         Error::check(unknown.into_iter().filter_map(|errors| errors.into_iter().nth(suites.len() - 1)))?;
         let mut report = TestReport::default();
         for (config, selectors, cases) in suites {
+            report.warnings.extend(suite::misnamed(config).map(|warning| self.engine.in_project(config, warning)));
             let mut own = self.run_suite(config, (&selectors, cases), options, open)?;
             if !self.options.other_roots.is_empty() {
                 own.tests.iter_mut().for_each(|test| test.move_into(&config.root));
@@ -270,7 +271,15 @@ impl Commands {
                 "if the model reads the clock, add `--var execution_time TIME`; `sqlweir test` shows the rows",
             )
         });
-        Ok(CreatedTest { name, path, warnings: unread.into_iter().chain(unstable).collect() })
+        let empty = text.ends_with("query: []\n").then(|| {
+            let has_times = options.variables.iter().any(|(name, _)| name == "start" || name == "end");
+            let hint = match !has_times && advice::reads_times(model) {
+                true => "its interval is 1970-01-01: add `--var start DATE --var end DATE`",
+                false => "give its inputs rows that the model keeps",
+            };
+            Error::usage("the new test expects no rows").with_hint(hint)
+        });
+        Ok(CreatedTest { name, path, warnings: unread.into_iter().chain(unstable).chain(empty).collect() })
     }
 
     fn input_name(&self, table: &str, model: &Model) -> Result<ObjectName> {

@@ -3,6 +3,7 @@
 //! `suite` finds the tests and `case` reads one. `shape` learns the columns of its inputs, `fixture` writes them as
 //! queries, and `query` puts those in place of the tables, so nothing is ever created. `compare` judges the result.
 
+mod advice;
 mod case;
 pub(super) mod command;
 mod compare;

@@ -9,7 +9,7 @@ use super::data::{self, Data, Dataset, TestValue};
 use super::query::{self, Outline, Probe, Splicer};
 use super::shape::{self, Shape, Shapes};
 use super::translating::Route;
-use super::{Mismatch, TestResult, TestStatus, fixture, position, unknown_column};
+use super::{Mismatch, TestResult, TestStatus, advice, fixture, position, unknown_column};
 use crate::adapter::sessions::Sessions;
 use crate::adapter::{Column, Dialect, Row, Rows};
 use crate::base::graph;
@@ -209,9 +209,15 @@ fn run(
         };
         let probe = outline.probe(output.cte.as_ref().map(find).transpose()?, &prepared.tables);
         queries.push(probe.sql.clone());
-        let actual = fetch(&probe, bench).map_err(|error| blame(error, model, body, &prepared, bench))?;
-        mismatches
-            .extend(judge(output, actual, &probe, &fit, bench).map_err(|error| error.at(output.location.clone()))?);
+        let shape = |input: &Input| shapes.get(&model.names(bench.names).parse(&input.name)?);
+        let refused = |error| advice::on_dates_as_text(blame(error, model, body, &prepared, bench), body, &shape);
+        let actual = fetch(&probe, bench).map_err(refused)?;
+        let is_empty = actual.1.is_empty();
+        let mismatch = judge(output, actual, &probe, &fit, bench).map_err(|error| error.at(output.location.clone()))?;
+        mismatches.extend(mismatch.map(|mismatch| match is_empty && advice::lacks_times(model, &body.vars) {
+            true => Mismatch { error: mismatch.error.with_hint(advice::TIMES), ..mismatch },
+            false => mismatch,
+        }));
     }
     Ok(mismatches)
 }

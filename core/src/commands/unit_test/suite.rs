@@ -6,7 +6,9 @@ use globset::Glob;
 
 use super::Case;
 use crate::project::config::Config;
+use crate::project::discovery;
 use crate::project::text::shown_path;
+use crate::project::yaml::Entry;
 use crate::{Error, Result};
 
 pub(crate) const FOLDER: &str = "tests";
@@ -38,6 +40,17 @@ pub(crate) fn discover(config: &Config) -> Result<Vec<String>> {
         }
     }
     Ok(files)
+}
+
+/// A warning for each file that holds tests, and is not read because of its name.
+pub(crate) fn misnamed(config: &Config) -> impl Iterator<Item = Error> {
+    let others = discovery::texts(config, FOLDER, &["yaml", "yml"]).filter(|file| !is_suite(Path::new(&*file.path)));
+    others.filter(|file| file.text.contains("outputs")).filter_map(|file| {
+        let tree = config.parse_yaml(&file).ok()?;
+        let is_test = |entry: &&Entry| ["model", "outputs"].iter().all(|key| entry.value.get(key).is_some());
+        let warning = tree.entries().ok()?.iter().find(is_test)?.error("the tests in this file are not run");
+        Some(warning.with_hint("start the file's name with `test`, or list it in `ignore_patterns`"))
+    })
 }
 
 /// One argument of `sqlweir test`: a file, a folder or a pattern of files, with or without `::name`, or a model's file.

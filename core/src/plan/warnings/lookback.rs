@@ -79,5 +79,12 @@ fn warning(child: &Node, reach: Reach<'_>) -> Error {
         origin.name(),
         origin.model.schedule.lookback
     );
-    in_header(child, "kind", message).with_hint(format!("put `lookback {needed}` in the kind of {}", child.name()))
+    let hint = match &child.model.kind {
+        Kind::UniqueKey(key) if key.when_matched.is_some() => format!(
+            "`auto_restatement_cron` picks them up. So does `lookback {needed}`, but it gives `when_matched` \
+             the same rows again, which is wrong if that adds them up"
+        ),
+        _ => format!("put `lookback {needed}` in the kind of {}", child.name()),
+    };
+    in_header(child, "kind", message).with_hint(hint)
 }

@@ -6,6 +6,7 @@ mod depends_on;
 mod indexes;
 mod longer_parent;
 mod lookback;
+mod misplaced_macros;
 mod pins;
 mod query;
 mod reverts;
@@ -35,6 +36,7 @@ pub(crate) fn of_plan(engine: &Engine, stages: &Stages, intent: &Intent, state: 
         let new = || Sources::new(engines.of(&node.model), stages);
         let sources = all_sources.entry(node.model.gateway()).or_insert_with(new);
         warnings.extend(depends_on::misspelt(node, sources)?);
+        warnings.extend(misplaced_macros::check(&node.model, sources.engine));
         if node.model.kind.is_incremental() {
             warnings.extend(of_time(node, sources)?);
         }

@@ -189,8 +189,11 @@ fn around_value<'t, 'a>(tokens: &'t [Token<'a>], literal: usize) -> (&'t [Token<
     loop {
         (before, after) = match (before, after) {
             (_, [cast, _, rest @ ..]) if cast.is("::") => (before, rest),
-            ([rest @ .., open], [word, _, close, more @ ..]) if open.is("(") && word.is("AS") && close.is(")") => {
-                (rest, more)
+            ([rest @ .., open], [word, cast @ ..]) if open.is("(") && word.is("AS") => {
+                match &cast[cast.iter().take_while(|token| token.is_identifier()).count()..] {
+                    [close, more @ ..] if close.is(")") => (rest, more),
+                    _ => return (before, after),
+                }
             }
             ([rest @ .., open], [close, more @ ..]) if open.is("(") && close.is(")") => (rest, more),
             ([rest @ .., word], _) if word.is_any(&CASTS) && rest.last().is_some_and(|token| !token.is(".")) => {

@@ -9,6 +9,7 @@ use super::properties::{Owner, Properties};
 use super::statements::{Role, Statement};
 use super::value::PropertyValue;
 use super::{dialects, schedule};
+use crate::base::error::closest;
 use crate::base::source::Fragment;
 use crate::macros::{self, Context};
 use crate::model::{Audit, Kind, Macros, Model};
@@ -241,7 +242,10 @@ impl Applier<'_> {
                 return scope.check(Err(error.with_hint("remove it here, or remove its `standalone true`")));
             }
             (Some(definition), _) if definition.skip => return None,
-            (Some(definition), _) => (definition.apply(arguments), definition.definitions.as_slice()),
+            (Some(definition), _) => {
+                self.warn_of_misspelt_defaults(definition, given);
+                (definition.apply(arguments), definition.definitions.as_slice())
+            }
             (None, Some(built_in)) => {
                 self.warn_of_slips(&name, built_in.parameters, given);
                 (unchecked(&name, built_in.blocking, arguments), [].as_slice())
@@ -255,6 +259,22 @@ impl Applier<'_> {
         let chosen = dialects::with_dialect(dialect, scope);
         let scope = &scope.with_any(chosen.as_ref());
         Some(complete(audit, definitions, &|| item.location(), scope))
+    }
+
+    /// A misspelt argument that has a default is no error, and leaves the default in force.
+    fn warn_of_misspelt_defaults(&self, audit: &Definition, given: &BTreeMap<String, PropertyValue<'_>>) {
+        for (name, value) in given.iter().filter(|(name, _)| !audit.defaults.contains_key(*name)) {
+            let left_out = audit.defaults.keys().filter(|known| !given.contains_key(*known));
+            let Some(meant) = closest(name, left_out) else { continue };
+            let texts = audit.definitions.iter().chain([&audit.query]).map(|sql| sql.text.as_str());
+            let mut words =
+                texts.flat_map(|text| text.split(|letter: char| !letter.is_alphanumeric() && letter != '_'));
+            if !words.any(|word| word.eq_ignore_ascii_case(name)) {
+                let message =
+                    format!("the audit `{}` does not use `{name}`, and `{meant}` has its default", audit.name);
+                self.scope.warn(value.error(message).with_hint(format!("did you mean `{meant}`?")));
+            }
+        }
     }
 
     /// Arguments with which a built-in audit checks less than its author meant.
@@ -281,8 +301,13 @@ impl Applier<'_> {
 
     fn unknown(&self, name: &str, word: PropertyValue<'_>) -> Error {
         let defined = self.inline.iter().map(|audit| &audit.name).chain(self.scope.shared.audits.keys()).cloned();
-        word.error(format!("unknown audit `{name}`"))
-            .with_hint("define it in the `audits` folder, or after the model's query")
-            .suggest(name, defined.chain(macros::built_in_audit_names()).collect::<BTreeSet<_>>())
+        let known: BTreeSet<_> = defined.chain(macros::built_in_audit_names()).collect();
+        let is_longer = |known: &&String| known.starts_with(&format!("{name}_")) && !known.ends_with("_non_blocking");
+        let longer: Vec<_> = known.iter().filter(is_longer).map(|known| format!("`{known}`")).collect();
+        let hint = match longer.is_empty() {
+            true => "define it in the `audits` folder, or after the model's query".to_owned(),
+            false => format!("did you mean {}?", longer.join(" or ")),
+        };
+        word.error(format!("unknown audit `{name}`")).with_hint(hint).suggest(name, known)
     }
 }

@@ -28,6 +28,7 @@ pub(crate) fn parse_rendered(file: &Fragment, lines: Vec<Line>) -> Result<Node> 
         origin: Arc::new(Origin { path: file.path.clone(), lines }),
         anchors: HashMap::new(),
         copied_bytes: 0,
+        text: &file.text,
     };
     let mut root: Option<Node> = None;
     while let Some((event, place)) = builder.next()? {
@@ -49,6 +50,7 @@ struct Builder<'a> {
     origin: Arc<Origin>,
     anchors: HashMap<usize, Node>,
     copied_bytes: usize,
+    text: &'a str,
 }
 
 impl<'a> Builder<'a> {
@@ -69,9 +71,20 @@ impl<'a> Builder<'a> {
                 // What follows a colon is taken from the file.
                 let problem = info.split(": `").next().unwrap_or_default();
                 Err(Error::project(format!("invalid YAML: {problem}"))
-                    .with_hint("check the indentation, and put quotes around text that holds `: `, `#` or brackets")
+                    .with_hint(self.syntax_hint())
                     .at(self.place(Span::empty(*error.marker())).location()))
             }
+        }
+    }
+
+    /// The parser takes what comes with text from a web page or a chat for a value, and stumbles on a later line.
+    fn syntax_hint(&self) -> &'static str {
+        match self.text {
+            text if text.starts_with("```") => "remove the lines of backticks around the text",
+            text if [":\u{a0}", "\n\u{a0}", "-\u{a0}"].iter().any(|space| text.contains(space)) => {
+                "the file has no-break spaces, as text from a web page does: replace them with plain ones"
+            }
+            _ => "check the indentation, and put quotes around text that holds `: `, `#` or brackets",
         }
     }
 

@@ -1,0 +1,68 @@
+//! Macros that stand where they do not do what their author meant.
+
+use super::{Query, place};
+use crate::engine::Engine;
+use crate::model::{Kind, Model};
+use crate::plan::describe;
+use crate::plan::warnings::query::Side;
+use crate::sql::Names;
+use crate::sql::lexer;
+use crate::{Error, macros};
+
+pub(super) fn check(model: &Model, engine: &Engine) -> Vec<Error> {
+    let may_have = |text: &str| text.contains('@') || text.contains("{{");
+    let written = model.query.as_ref().filter(|query| may_have(&query.text));
+    let Some(sql) = written.and_then(|_| describe::expand(model, engine).ok()) else { return Vec::new() };
+    let names = model.names(engine.names());
+    let strings = lexer::scan(&sql, names.dialect).filter(|token| token.kind == lexer::Kind::String);
+    let quoted = strings.filter_map(|token| in_quotes(&token.unquoted(names.dialect)?, model, engine)).take(1);
+    quoted.chain(outside_increments(model, &sql, names)).map(|warning| warning.context(&model.name)).collect()
+}
+
+/// A string of the expanded query that is nothing but a variable, or that starts with a time.
+fn in_quotes(text: &str, model: &Model, engine: &Engine) -> Option<Error> {
+    let is_letter = |character: char| character.is_alphanumeric() || character == '_';
+    let is_jinja = text.starts_with("{{");
+    let rest =
+        text.strip_prefix("{{").or_else(|| text.strip_prefix("@{")).or_else(|| text.strip_prefix('@'))?.trim_start();
+    let (word, after) = rest.split_at(rest.find(|character| !is_letter(character)).unwrap_or(rest.len()));
+    let name = word.to_lowercase();
+    let is_variable = engine.config.variables.contains_key(&name) || model.macros.blueprint.contains_key(&name);
+    let is_own = !is_jinja && is_variable && matches!(after, "" | "}");
+    if !is_own && !macros::predefined_names().any(|known| known == name) {
+        return None;
+    }
+    let hint = match is_jinja {
+        true => {
+            format!("write `@{word}` without quotes, or put the query between `JINJA_QUERY_BEGIN;` and `JINJA_END;`")
+        }
+        false => format!("write `@{word}` without quotes, or `@'...'` for a string with variables in it"),
+    };
+    let query = model.query.as_ref()?;
+    let location = query.text.find(text).map(|start| query.location(start..start + text.len()));
+    let location = location.or_else(|| place([query], word)).unwrap_or_else(|| query.start());
+    Some(
+        Error::project(format!("`{word}` is in an ordinary string, so it is not replaced"))
+            .with_hint(hint)
+            .at(location),
+    )
+}
+
+/// A filter on the batch's start, in a model whose every batch takes the place of all of its rows.
+fn outside_increments(model: &Model, sql: &str, names: Names<'_>) -> Option<Error> {
+    if !matches!(model.kind, Kind::Full | Kind::View { .. }) {
+        return None;
+    }
+    let query = Query::read(model, sql, names);
+    let bound = query.bounds.iter().find(|bound| bound.side == Side::Start)?;
+    let times = ["start_dt", "start_dtntz", "start_ts", "start_tstz"];
+    let of_time = times.into_iter().filter(|_| !bound.is_date).find_map(|word| place(&model.query, word));
+    let kind = model.kind.name();
+    let message =
+        format!("a {kind} model that filters by the start of its batch keeps only the rows of its latest run");
+    let hint = format!(
+        "to keep them all, set `kind INCREMENTAL_BY_TIME_RANGE (time_column {})`, or remove the filter",
+        bound.column
+    );
+    Some(Error::project(message).with_hint(hint).at(of_time.unwrap_or_else(|| query.spelling(bound).1)))
+}
