@@ -7,6 +7,8 @@ use std::sync::Arc;
 use sqlweir_core::adapter::{Adapter, Capabilities, Driver, Settings};
 use sqlweir_core::{Error, ErrorKind, Result};
 
+use crate::features::{ADAPTERS, left_out};
+
 const LINKED: &[&dyn Driver] = &[
     #[cfg(feature = "duckdb")]
     &sqlweir_duckdb::DuckDb,
@@ -25,9 +27,6 @@ const LINKED: &[&dyn Driver] = &[
     #[cfg(feature = "trino")]
     &sqlweir_trino::Trino,
 ];
-
-/// The connection types that a cargo feature of the same name links.
-const FEATURES: &[&str] = &["duckdb", "postgres", "mysql", "redshift", "snowflake", "bigquery", "trino"];
 
 /// An adapter that a connection's `type` can name.
 pub(crate) struct Listed {
@@ -71,23 +70,12 @@ fn listed(driver: &dyn Driver, origin: String) -> Listed {
 
 fn not_linked(kind: &str) -> Error {
     let feature = if kind == "motherduck" { "duckdb" } else { kind };
-    if FEATURES.contains(&feature) {
+    let types: Vec<_> = ADAPTERS.iter().map(|adapter| adapter.name).collect();
+    if types.contains(&feature) {
         return left_out(&format!("the {kind} adapter"), feature);
     }
-    let hint = format!("the types are {}; a plugin can add others (see docs/guides/plugins.md)", FEATURES.join(", "));
+    let hint = format!("the types are {}; a plugin can add others (see docs/guides/plugins.md)", types.join(", "));
     Error::new(ErrorKind::Unsupported, format!("there is no adapter for connection type `{kind}`")).with_hint(hint)
-}
-
-/// Says how to build this binary again with one more feature.
-pub(crate) fn left_out(what: &str, feature: &str) -> Error {
-    let adapters = LINKED.iter().map(|driver| driver.name()).filter(|name| FEATURES.contains(name));
-    let others =
-        [cfg!(feature = "redshift-iam").then_some("redshift-iam"), cfg!(feature = "plugins").then_some("plugins")];
-    let present = adapters.chain(others.into_iter().flatten());
-    let features = present.chain([feature]).collect::<Vec<_>>().join(",");
-    let command = format!("cargo install --path cli --no-default-features --features {features}");
-    Error::new(ErrorKind::Unsupported, format!("this build of sqlweir does not include {what}"))
-        .with_hint(format!("in sqlweir's source, run `{command}`"))
 }
 
 #[cfg(feature = "plugins")]
@@ -142,7 +130,7 @@ mod tests {
     fn a_missing_adapter_gets_the_command_that_adds_it() {
         let mut linked: Vec<_> = list(&BTreeMap::new()).unwrap().into_iter().map(|adapter| adapter.name).collect();
         linked.retain(|name| name != "motherduck");
-        for kind in FEATURES.iter().filter(|kind| !linked.iter().any(|name| name == *kind)) {
+        for kind in ADAPTERS.iter().map(|adapter| adapter.name).filter(|kind| !linked.iter().any(|name| name == kind)) {
             let problem = problem(kind, json!({}));
             assert!(problem.contains(&format!("--features {}", linked.join(","))), "{problem}");
             assert!(problem.ends_with(&format!("{kind}`")), "{problem}");

@@ -9,6 +9,7 @@ mod console;
 mod dag;
 mod diagnostic;
 mod drivers;
+mod features;
 mod listeners;
 mod log;
 mod output;

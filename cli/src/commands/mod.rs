@@ -110,7 +110,7 @@ pub(crate) fn dispatch(name: &str, Arguments { command, global }: Arguments, con
         #[cfg(feature = "check-warehouse")]
         Command::CheckWarehouse => done(check_warehouse::run(context)),
         #[cfg(not(feature = "check-warehouse"))]
-        Command::CheckWarehouse => Err(drivers::left_out("`check-warehouse`", "check-warehouse")),
+        Command::CheckWarehouse => Err(crate::features::left_out("`check-warehouse`", "check-warehouse")),
         Command::Adapters => done(inspect::adapters(context)),
         Command::Invalidate(command) => done(command.run(context)),
         Command::Janitor(command) => done(command.run(context)),
@@ -122,7 +122,7 @@ pub(crate) fn dispatch(name: &str, Arguments { command, global }: Arguments, con
         #[cfg(feature = "lsp")]
         Command::Lsp { .. } => lsp::run(context),
         #[cfg(not(feature = "lsp"))]
-        Command::Lsp { .. } => Err(drivers::left_out("the language server", "lsp")),
+        Command::Lsp { .. } => Err(crate::features::left_out("the language server", "lsp")),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "sqlweir", &mut script);
