@@ -1,11 +1,9 @@
 //! Commits work on a table together with its record.
 
-use std::sync::PoisonError;
-
 use super::phase::Job;
 use super::{Commits, switch};
 use crate::adapter::{Capabilities, ObjectKind, Operation, Purpose};
-use crate::base::sync::{lock, read};
+use crate::base::sync::{lock, read, write};
 use crate::state::Table;
 use crate::{ErrorKind, Result};
 
@@ -103,7 +101,7 @@ impl Job<'_> {
             Err(error) if error.kind() == ErrorKind::Contention => drop(shared),
             outcome => return outcome,
         }
-        let _alone = execution.writing.write().unwrap_or_else(PoisonError::into_inner);
+        let _alone = write(&execution.writing);
         attempt().map_err(|error| match error.kind() {
             ErrorKind::Contention => error.with_hint(
                 "nothing else was writing, so the model's own statements conflict; \

@@ -36,7 +36,7 @@ mod widen;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, RwLock};
 
 use advice::advise;
 use commits::Commits;
@@ -45,7 +45,7 @@ pub(crate) use recorder::Recorder;
 use verify::{Findings, Verdict};
 
 use crate::adapter::Operation;
-use crate::base::sync::{lock, read};
+use crate::base::sync::{lock, read, write};
 use crate::engine::{Engine, Engines, PendingWork, estimate};
 use crate::macros::RuntimeStage;
 use crate::project::seed::Seeds;
@@ -214,7 +214,7 @@ impl Execution<'_> {
             return Ok((switch, None));
         }
         let store = &self.engine.store;
-        *self.publications.write().unwrap_or_else(PoisonError::into_inner) = store.load_publications()?;
+        *write(&self.publications) = store.load_publications()?;
         let theirs = |table: &Table| self.claim.is_some_and(|claim| !claim.writes(&table.id));
         store.reload(&[])?.tables.into_values().filter(theirs).for_each(|table| self.remember(table));
         Ok((build()?, turn))
@@ -333,12 +333,12 @@ impl Execution<'_> {
             self.observer.notify(&Event::Switched { environment: environment.clone(), changed_objects, batches_left });
         }
         update.tables.into_iter().for_each(|table| self.remember(table));
-        self.tables.write().unwrap_or_else(PoisonError::into_inner).retain(|id, _| !update.dropped_tables.contains(id));
-        self.publications.write().unwrap_or_else(PoisonError::into_inner).extend(update.publications);
+        write(&self.tables).retain(|id, _| !update.dropped_tables.contains(id));
+        write(&self.publications).extend(update.publications);
         Ok(late_failure)
     }
 
     fn remember(&self, table: Table) {
-        self.tables.write().unwrap_or_else(PoisonError::into_inner).insert(table.id, table);
+        write(&self.tables).insert(table.id, table);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{PoisonError, RwLock};
+use std::sync::RwLock;
 use std::time::Instant;
 
 use super::failing_rows::FailingRows;
@@ -12,7 +12,7 @@ use super::reuse::{Outset, Readers};
 use super::{Commits, Execution};
 use crate::adapter::{self, Column, Connection};
 use crate::base::graph::{self, Outcome};
-use crate::base::sync::{lock, read};
+use crate::base::sync::{lock, read, write};
 use crate::engine::Engine;
 use crate::macros::RuntimeStage;
 use crate::model::Kind;
@@ -152,7 +152,7 @@ impl Execution<'_> {
         let residue = isolation::residue_of_model(&node.model, self.engine.names().dialect);
         let capabilities = &self.engine.capabilities;
         let is_alone = residue == Residue::Settings && (capabilities.shared_settings || capabilities.single_process);
-        let _alone = is_alone.then(|| company.write().unwrap_or_else(PoisonError::into_inner));
+        let _alone = is_alone.then(|| write(company));
         let _shared = (!is_alone).then(|| read(company));
         let on_connection = |connection: &mut dyn Connection| {
             let environment = layout.environment.clone();

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError, RwLock};
 
 use crate::adapter::{Column, ObjectKind};
 use crate::base::graph;
-use crate::base::sync::lock;
+use crate::base::sync::{lock, read, write};
 use crate::engine::{Engine, Engines, describe_model};
 use crate::model::{Kind, Model};
 use crate::render::{self, Renderer, StandIn};
@@ -125,7 +125,7 @@ impl<'a> Describer<'a> {
                     "a forward-only change is checked against prod's table first; declare `columns` in the model",
                 ));
         }
-        let mut tables = self.tables.write().unwrap_or_else(PoisonError::into_inner);
+        let mut tables = write(&self.tables);
         if let Some(table) = node.placement.table().and_then(|id| tables.get_mut(&id)) {
             let new = answer.clone().unwrap_or_default();
             table.built.columns = match table.exists() && table.kind == ObjectKind::Table && answer.is_some() {
@@ -161,7 +161,7 @@ impl<'a> Describer<'a> {
         if layout.with_embedded(node).iter().any(acts) {
             return Ok(Probe::Unknowable);
         }
-        let guard = self.tables.read().unwrap_or_else(PoisonError::into_inner);
+        let guard = read(&self.tables);
         let copy;
         // Translating takes long, and other models cannot note their columns while the lock is held.
         let tables: &Tables = if node.model.macros.dialect.is_some() && guard.len() <= MOST_COPIED_TABLES {
@@ -234,7 +234,7 @@ impl<'a> Describer<'a> {
         let dialect = engine.names().dialect;
         let node = &layout.nodes[index];
         let inherited: Vec<_> = {
-            let tables = self.tables.read().unwrap_or_else(PoisonError::into_inner);
+            let tables = read(&self.tables);
             let columns = |parent: &Node| match parent.placement.table().and_then(|id| tables.get(&id)) {
                 Some(table) => table.built.columns.clone(),
                 None => parent.model.columns.clone(),
@@ -295,7 +295,7 @@ impl<'a> Describer<'a> {
         let names = model.names(engine.names());
         let layout = &self.stages.layout;
         let query = expand(model, engine).ok()?;
-        let tables = self.tables.read().unwrap_or_else(PoisonError::into_inner);
+        let tables = read(&self.tables);
         let columns = |name: &ObjectName| {
             let parent = layout.node(name)?;
             if parent.model.kind == Kind::Embedded {

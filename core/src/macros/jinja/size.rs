@@ -6,13 +6,14 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use minijinja::value::{ObjectRepr, ValueKind};
 use minijinja::{Environment, ErrorKind, State, Value as Jinja};
 
 use super::scan::{tags, words};
 use super::source::Insertion;
+use crate::base::sync;
 use crate::macros::value;
 
 pub(super) const MAX_DEPTH: usize = 64;
@@ -106,7 +107,7 @@ struct SharedMeter(Arc<Mutex<Meter>>);
 
 impl SharedMeter {
     fn lock(&self) -> MutexGuard<'_, Meter> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        sync::lock(&self.0)
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::audits::Definition;
 use super::defaults::Defaults;
 use super::value::{PropertyValue, Source};
 use crate::adapter::Dialect;
 use crate::base::source::Fragment;
+use crate::base::sync::lock;
 use crate::base::time::{Cron, DAY, Unit};
 use crate::macros::{self, Context, Expansion, Language, RuntimeStage};
 use crate::model::Macros;
@@ -36,7 +37,7 @@ pub(super) struct Shared<'a> {
 impl Shared<'_> {
     /// The interval unit that a cron expression implies.
     pub(super) fn unit(&self, cron: &str) -> Result<Unit> {
-        let mut units = self.units.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut units = lock(&self.units);
         units.entry(cron.to_owned()).or_insert_with(|| Cron::parse(cron, None)?.unit()).clone()
     }
 }
