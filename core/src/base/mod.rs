@@ -10,3 +10,4 @@ pub(crate) mod secrets;
 pub(crate) mod source;
 pub(crate) mod sync;
 pub(crate) mod time;
+pub(crate) mod wording;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Commands, Options};
 use crate::base::digest::{Digest, Hasher};
+use crate::base::wording::first_of;
 use crate::engine::Engine;
 use crate::model::{Kind, Model};
 use crate::project::Project;
@@ -125,12 +126,18 @@ impl<'a> Absent<'a> {
             let left: Vec<_> = unnamed.map(|(_, model)| &model.name).collect();
             self.warnings.extend(match project {
                 Some(name) => Some(
-                    Error::project(format!("this plan takes {} over from the project `{name}`", listed(&names)))
-                        .with_hint("a model belongs to the project that planned it last; keep its file in only one"),
+                    Error::project(format!(
+                        "this plan takes {} over from the project `{name}`",
+                        first_of(&names, MOST_NAMED)
+                    ))
+                    .with_hint("a model belongs to the project that planned it last; keep its file in only one"),
                 ),
                 None => (!left.is_empty()).then(|| {
-                    Error::project(format!("this plan keeps {}, of a project without a name", listed(&left)))
-                        .with_hint("to remove a model of this project, plan once more without `project`")
+                    Error::project(format!(
+                        "this plan keeps {}, of a project without a name",
+                        first_of(&left, MOST_NAMED)
+                    ))
+                    .with_hint("to remove a model of this project, plan once more without `project`")
                 }),
             });
         }
@@ -188,14 +195,6 @@ fn digest(config: &Config, hooks: &Hooks, engine: &Engine) -> Digest {
         .texts("python", hooks.macros.python.values().map(|code| &code.digest))
         .digest(fingerprint::of_macros(&hooks.macros, engine.names().dialect))
         .finish()
-}
-
-fn listed(names: &[&ObjectName]) -> String {
-    let named: Vec<_> = names.iter().take(MOST_NAMED).map(ToString::to_string).collect();
-    match names.len() - named.len() {
-        0 => named.join(", "),
-        more => format!("{} and {more} more", named.join(", ")),
-    }
 }
 
 impl Commands {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::adapter::{Column, Operation, Storage};
+use crate::base::wording::first_of;
 use crate::engine::{Engine, PendingWork};
 use crate::model::Kind;
 use crate::snapshot::{self, Environment, Node};
@@ -31,9 +32,8 @@ pub(crate) fn features(engine: &Engine, stages: &Stages, intent: &Intent) -> Res
         }
     }
     Error::check(refusals)?;
-    let warning = |(sentence, nodes): (String, Vec<&Node>)| match nodes.len() {
-        1 => Error::unsupported(sentence).context(nodes[0].name()),
-        count => Error::unsupported(sentence).context(format!("{} and {} more", nodes[0].name(), count - 1)),
+    let warning = |(sentence, nodes): (String, Vec<&Node>)| {
+        Error::unsupported(sentence).context(first_of(nodes.iter().map(|node| node.name()), 1))
     };
     Ok(ignored.into_iter().map(warning).collect())
 }

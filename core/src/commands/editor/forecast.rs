@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{Editor, Forecast};
+use crate::base::wording::first_of;
 use crate::commands::deployed::Deployed;
 use crate::model::{Kind, Model};
 use crate::plan::intent::{self, Request};
@@ -142,7 +143,7 @@ impl Editor<'_> {
             None => change.model.to_string(),
         };
         if !rebuilt.is_empty() {
-            summary += &format!("; also rebuilds {}", some(rebuilt.iter().map(why).collect()));
+            summary += &format!("; also rebuilds {}", first_of(rebuilt.iter().map(why), MOST_NAMED));
         } else if !descendants.is_empty() && own.kind == ChangeKind::Direct {
             summary += "; no descendant is rebuilt";
         }
@@ -152,14 +153,9 @@ impl Editor<'_> {
         };
         let broken: Vec<_> = descendants.iter().filter(has_error).map(|model| model.name.to_string()).collect();
         if !broken.is_empty() {
-            summary += &format!("; errors in {}", some(broken));
+            summary += &format!("; errors in {}", first_of(broken, MOST_NAMED));
         }
         let details = std::iter::once(own).chain(reached).map(|change| format!("{}: {}", change.model, change.outcome));
         (summary, details.collect())
     }
-}
-
-fn some(mut names: Vec<String>) -> String {
-    let more = names.split_off(names.len().min(MOST_NAMED)).len();
-    if more == 0 { names.join(", ") } else { format!("{} and {more} more", names.join(", ")) }
 }

@@ -9,6 +9,7 @@ use super::evidence::{Evidence, Seen};
 use super::import::{ChangedTables, Contents, StateImportOptions};
 use crate::adapter::ObjectKind;
 use crate::base::digest::Digest;
+use crate::base::wording::first_of;
 use crate::engine::Engine;
 use crate::snapshot::{Environment, PROD};
 use crate::sql::columns;
@@ -62,7 +63,7 @@ impl Sources<'_> {
         self.tables(&mut result)?;
         if !result.repointed.is_empty() {
             result.warnings.push(
-                Error::state(format!("views have changed since the export: {}", listed(&result.repointed)))
+                Error::state(format!("views have changed since the export: {}", first_of(&result.repointed, NAMED)))
                     .with_hint("the next run puts the export's views back; to keep later changes, plan them first"),
             );
         }
@@ -232,7 +233,7 @@ impl Sources<'_> {
         }
         if !gone.is_empty() {
             result.warnings.push(
-                Error::state(format!("the warehouse no longer has the tables of {}", listed(&gone)))
+                Error::state(format!("the warehouse no longer has the tables of {}", first_of(&gone, NAMED)))
                     .with_hint("the next run builds them again from what their sources hold now"),
             );
         }
@@ -317,12 +318,4 @@ enum Origin {
 fn is_later(table: &Table, other: &Table) -> bool {
     table.used_at > other.used_at
         || (table.used_at == other.used_at && table.sequence > other.sequence && table.end() >= other.end())
-}
-
-fn listed(names: &BTreeSet<ObjectName>) -> String {
-    let shown: Vec<_> = names.iter().take(NAMED).map(ToString::to_string).collect();
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        rest => format!("{} and {rest} more", shown.join(", ")),
-    }
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::adapter::ObjectKind;
 use crate::base::digest::{Digest, Hasher};
 use crate::base::sync::read;
+use crate::base::wording::first_of;
 use crate::execute::phase::Job;
 use crate::macros::RuntimeStage;
 use crate::model::{Body, Kind};
@@ -32,12 +33,10 @@ impl Origin {
     }
 
     fn reason(&self) -> String {
-        let named = Vec::from_iter(self.inputs.iter().take(NAMED_INPUTS).map(ToString::to_string)).join(", ");
-        match self.inputs.len() {
-            0 => "it reads no table".to_owned(),
-            1..=NAMED_INPUTS => format!("what it reads of {named} is unchanged"),
-            count => format!("what it reads of {named} and {} more is unchanged", count - NAMED_INPUTS),
+        if self.inputs.is_empty() {
+            return "it reads no table".to_owned();
         }
+        format!("what it reads of {} is unchanged", first_of(&self.inputs, NAMED_INPUTS))
     }
 }
 
