@@ -1,5 +1,6 @@
 //! What every layer uses: errors, events, names, time, hashes, and work over a graph.
 
+pub(crate) mod cache_folder;
 pub(crate) mod digest;
 pub(crate) mod error;
 pub(crate) mod event;

@@ -3,7 +3,6 @@
 //! A command that is about to change prod removes the note, so one that exists was true when a command last ended here.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -12,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Commands;
 use crate::adapter::Column;
+use crate::base::cache_folder;
 use crate::base::digest::Digest;
-use crate::base::pending_file::PendingFile;
 use crate::model::Model;
 use crate::snapshot::{Definitions, Environment, PROD};
 use crate::state::{Header, State, Table};
@@ -71,7 +70,7 @@ impl Commands {
     pub(super) fn note_path(&self) -> PathBuf {
         let config = &self.engine.config;
         let gateway = config.gateway.replace(|character: char| !character.is_alphanumeric(), "_");
-        config.root.join(&config.cache_folder).join("sqlweir").join(format!("prod-{gateway}.json"))
+        config.cache_folder.join(format!("prod-{gateway}.json"))
     }
 
     /// A note that is missing or damaged tells nothing.
@@ -113,14 +112,7 @@ impl Commands {
             environment,
             tables: state.tables.into_values().filter(|table| live.contains(&table.id)).collect(),
         };
-        let write = || -> io::Result<()> {
-            let folder = path.parent().unwrap_or(&path);
-            std::fs::create_dir_all(folder)?;
-            std::fs::write(folder.join(".gitignore"), "*\n")?;
-            let mut file = PendingFile::of(&path)?;
-            file.write_all(&serde_json::to_vec(&note)?)?;
-            file.keep()
-        };
+        let write = || cache_folder::write(&path, &[&serde_json::to_vec(&note)?]);
         write().map_err(|error| Error::new(ErrorKind::Other, format!("cannot write {}: {error}", path.display())))
     }
 }

@@ -71,7 +71,7 @@ impl Engine {
             other_configs.iter().fold(site.secrets, |all, other| all.and(&projects::site(other, now).secrets));
         let translator = open_translator.map(|open| open(site.setting()));
         let translation =
-            Arc::new(Translation::new(translator, &site.cache(), site.secrets.clone(), interrupt.clone()));
+            Arc::new(Translation::new(translator, site.cache_folder, site.secrets.clone(), interrupt.clone()));
         let python = Arc::new(projects::python((&config, &other_configs), open_python, now, &interrupt));
         let adapter = open(&connection.settings)?;
         let warehouse = Arc::new(Sessions::new(adapter, interrupt.clone(), Collection::is_named_in));

@@ -4,7 +4,6 @@
 //! so on up to the result. So a result is found only if every answer is the same again. Answers are kept as hashes.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -12,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Call;
+use crate::base::cache_folder;
 use crate::base::digest::{Digest, Hasher};
-use crate::base::pending_file::PendingFile;
 use crate::base::sync::lock;
 
 /// A larger file keeps only what the present command has used.
@@ -132,15 +131,6 @@ fn checksum(body: &[u8]) -> String {
 }
 
 fn write(path: &Path, steps: &HashMap<Digest, &Step>) -> std::io::Result<()> {
-    create_folder(path.parent().unwrap_or(path))?;
     let body = serde_json::to_vec(steps)?;
-    let mut file = PendingFile::of(path)?;
-    file.write_all(checksum(&body).as_bytes())?;
-    file.write_all(&body)?;
-    file.keep()
-}
-
-pub(crate) fn create_folder(folder: &Path) -> std::io::Result<()> {
-    std::fs::create_dir_all(folder)?;
-    std::fs::write(folder.join(".gitignore"), "*\n")
+    cache_folder::write(path, &[checksum(&body).as_bytes(), &body])
 }

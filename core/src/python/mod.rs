@@ -7,7 +7,7 @@ mod outside;
 pub(crate) mod warehouse;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
@@ -58,10 +58,6 @@ impl Site<'_> {
         let root = if cfg!(windows) { std::path::absolute(self.root) } else { self.root.canonicalize() };
         let root = root.unwrap_or_else(|_| self.root.to_owned());
         Setting { root, environment: self.environment.clone(), now: self.now }
-    }
-
-    pub(crate) fn cache(&self) -> PathBuf {
-        self.root.join(self.cache_folder).join("sqlweir")
     }
 }
 
@@ -127,7 +123,7 @@ impl Python {
         Self {
             host,
             identity: OnceLock::new(),
-            cache: Cache::new(&site.cache(), "python.json"),
+            cache: Cache::new(site.cache_folder, "python.json"),
             files: FileMarks::default(),
             environment: site.environment.clone(),
             secrets: site.secrets,

@@ -60,7 +60,7 @@ pub(crate) struct Config {
     pub(crate) after_all: Vec<Fragment>,
     /// Matches the paths of files, relative to the root.
     pub(crate) ignore_patterns: GlobSet,
-    /// Relative to the root, unless it is absolute.
+    /// sqlweir's own folder in `cache_dir`.
     pub(crate) cache_folder: PathBuf,
     pub(crate) infer_names: bool,
     pub(crate) time_column_format: String,
@@ -229,7 +229,7 @@ impl Config {
             before_all: read.statements("before_all"),
             after_all: read.statements("after_all"),
             ignore_patterns: read.ignore_patterns(root),
-            cache_folder: read.text("cache_dir").unwrap_or_else(|| ".cache".into()).into(),
+            cache_folder: root.join(read.text("cache_dir").unwrap_or_else(|| ".cache".into())).join("sqlweir"),
             infer_names: read.flag("model_naming.infer_names").unwrap_or(false),
             time_column_format: read.text("time_column_format").unwrap_or_else(|| "%Y-%m-%d".into()),
             project: read.text("project").filter(|name| !name.is_empty()),

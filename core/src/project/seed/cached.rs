@@ -28,7 +28,7 @@ pub(crate) struct CachedSeeds<'a> {
 
 impl<'a> CachedSeeds<'a> {
     pub(crate) fn new(config: &'a Config) -> Self {
-        let folder = config.root.join(&config.cache_folder).join("sqlweir").join("seeds");
+        let folder = config.cache_folder.join("seeds");
         Self { root: &config.root, folder, trust: Trust::default() }
     }
 

@@ -8,8 +8,9 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use crate::base::cache_folder;
 use crate::base::digest::{Digest, Hasher};
-use crate::python::cache::{self, Cache, Trace};
+use crate::python::cache::{Cache, Trace};
 
 /// When a stamp may stand for a file's bytes.
 #[derive(Clone, Copy)]
@@ -67,7 +68,7 @@ impl Stamp {
 
     /// A file system that has no time of change, such as FAT, gives the modification time for it, and so 1970 here.
     fn of_new_file(folder: &Path) -> io::Result<Option<Self>> {
-        cache::create_folder(folder)?;
+        cache_folder::create(folder)?;
         let path = folder.join(format!("{:08x}.tmp", fastrand::u32(..)));
         let file = File::create_new(&path)?;
         let found = file.set_modified(SystemTime::UNIX_EPOCH).and_then(|()| file.metadata());
