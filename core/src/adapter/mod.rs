@@ -22,6 +22,7 @@ pub use settings::Settings;
 
 use crate::sql::Names;
 pub use crate::sql::columns::Column;
+// Released under this name.
 #[doc(hidden)]
 pub use crate::sql::dialect::Rewrites as Mends;
 pub use crate::sql::dialect::{

@@ -10,7 +10,7 @@ use super::{Change, PlanOptions, history, limits, marks, refactorings, report, v
 use crate::model::{Category, Kind, Model};
 use crate::project::config::{Config, VirtualMode};
 use crate::snapshot::fingerprint::Fingerprint;
-use crate::snapshot::{self, Definitions, Environment, Layout, Node, ProjectRecord, Snapshot, Target};
+use crate::snapshot::{self, Definitions, Environment, Layout, Node, PROD, ProjectRecord, Snapshot, Target};
 use crate::stages::migration::Permits;
 use crate::stages::{Backfill, Intent, Limits};
 use crate::state::{Header, State};
@@ -34,6 +34,24 @@ pub(crate) struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
+    /// For a first plan of prod, with no limits and no permits.
+    pub(crate) fn for_prod(options: &'a PlanOptions, now: Timestamp, user: &'a str) -> Self {
+        Self {
+            options,
+            environment: PROD,
+            base: None,
+            now,
+            user,
+            start: None,
+            end: None,
+            effective_from: None,
+            restate: BTreeSet::new(),
+            backfill_only: BTreeSet::new(),
+            permits: Permits::default(),
+            projects: Vec::new(),
+        }
+    }
+
     /// The environment's own record, unless it is starting afresh from another.
     pub(crate) fn own(&self) -> Option<&'a Environment> {
         self.base.filter(|base| base.name == self.environment)

@@ -15,7 +15,7 @@ use crate::engine::{Engine, describe_model};
 use crate::model::{Kind, Model, OnChange};
 use crate::plan::intent::{self, Request};
 use crate::render::Renderer;
-use crate::snapshot::{Definitions, Layout, Node, PROD, fingerprint};
+use crate::snapshot::{Definitions, Layout, Node, fingerprint};
 use crate::sql::columns;
 use crate::stages::switch::SwitchInputs;
 use crate::stages::{Intent, Stages};
@@ -108,19 +108,10 @@ fn intend(engine: &Engine, found: &AllFound<'_>, state: &State, deployment: &Dep
     let models: Vec<_> =
         models.into_iter().map(|model| (model.clone(), fingerprint::of(&model, names.dialect))).collect();
     let definitions: Definitions = models.iter().map(|(model, hashes)| (hashes.definition, model.clone())).collect();
+    let options = PlanOptions::default();
     let request = Request {
-        options: &PlanOptions::default(),
-        environment: PROD,
-        base: None,
-        now,
-        user: &engine.user,
-        start: None,
-        end: None,
-        effective_from: None,
-        restate: Default::default(),
-        backfill_only: Default::default(),
-        permits: Default::default(),
         projects: Absent::default().records(engine, None)?,
+        ..Request::for_prod(&options, now, &engine.user)
     };
     let mut intent = intent::draft(&models, &definitions, state, &request, engine.target())?.intent;
     let mut starts = HashMap::new();

@@ -1,6 +1,6 @@
 //! What a plan for prod would rebuild, by the plan's own comparison with the prod that was last seen.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use crate::commands::deployed::Deployed;
 use crate::model::{Kind, Model};
 use crate::plan::intent::{self, Request};
 use crate::plan::report::REBUILT;
-use crate::snapshot::{PROD, Target, fingerprint};
+use crate::snapshot::{Target, fingerprint};
 use crate::{Change, ChangeKind, Error, ObjectName, PlanOptions, Result, project};
 
 /// A summary names no more descendants.
@@ -66,23 +66,15 @@ impl Editor<'_> {
 
         let engine = &self.commands.engine;
         let defaults = engine.config.plan;
+        let options = PlanOptions {
+            forward_only: defaults.forward_only,
+            rebuild_descendants: defaults.rebuild_descendants,
+            ..PlanOptions::default()
+        };
         let request = Request {
-            options: &PlanOptions {
-                forward_only: defaults.forward_only,
-                rebuild_descendants: defaults.rebuild_descendants,
-                ..PlanOptions::default()
-            },
-            environment: PROD,
             base: deployed.state.prod(),
-            now: engine.now,
-            user: &engine.user,
-            start: None,
-            end: None,
-            effective_from: None,
-            restate: BTreeSet::new(),
-            backfill_only: BTreeSet::new(),
-            permits: Default::default(),
             projects: deployed.state.prod().map(|prod| prod.projects.clone()).unwrap_or_default(),
+            ..Request::for_prod(&options, engine.now, &engine.user)
         };
         let target = Target { language: self.language, ..engine.target() };
         let draft = intent::draft(&models, &definitions, &deployed.state, &request, target)?;

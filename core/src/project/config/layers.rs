@@ -43,7 +43,7 @@ impl Layers {
         }
         let user_file = user_file(process)?.map(|path| text::read(root, &path)).transpose()?;
         if let Some(file) = &user_file {
-            environment.extend(env_vars(&parse(file, &environment)?)?);
+            environment.extend(parse(file, &environment)?.texts_under("env_vars")?);
         }
 
         let mut tree = match &script_file {
@@ -66,7 +66,7 @@ impl Layers {
                 merge(&mut tree, layer);
             }
         }
-        environment.extend(report.keep(env_vars(&tree)).unwrap_or_default());
+        environment.extend(report.keep(tree.texts_under("env_vars")).unwrap_or_default());
         Ok(Self { tree, environment, files: [project_file, script_file, user_file].into_iter().flatten().collect() })
     }
 
@@ -165,11 +165,6 @@ fn dotenv_file(root: &Path, named: Option<&Path>, environment: &Environment) -> 
         Some(path) => Some(std::path::absolute(path).unwrap_or_else(|_| path.to_owned())),
         None => Some(root.join(".env")).filter(|path| path.is_file()),
     }
-}
-
-fn env_vars(tree: &Node) -> Result<Vec<(String, String)>> {
-    let entries = tree.get("env_vars").map_or(Ok(&[][..]), Node::entries)?;
-    entries.iter().map(|entry| Ok((entry.key.clone(), entry.value.text()?.to_owned()))).collect()
 }
 
 fn parse(file: &Fragment, environment: &Environment) -> Result<Node> {

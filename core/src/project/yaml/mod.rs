@@ -199,6 +199,12 @@ impl Node {
         self.get(key).ok_or_else(|| self.error(format!("`{key}` is missing")))
     }
 
+    /// The names and texts of the mapping under a key, which need not be there.
+    pub(crate) fn texts_under(&self, key: &str) -> Result<Vec<(String, String)>> {
+        let entries = self.get(key).map_or(Ok(&[][..]), Self::entries)?;
+        entries.iter().map(|entry| Ok((entry.key.clone(), entry.value.text()?.to_owned()))).collect()
+    }
+
     /// Fails for every key that is not among these, and if this is no mapping. `owner` is like "a test".
     pub(crate) fn allow_only(&self, owner: &str, known: &[&str]) -> Result<()> {
         Error::check(self.entries()?.iter().filter(|entry| !known.contains(&entry.key.as_str())).map(|entry| {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Environment, headers, text};
+use super::{Environment, text};
 use crate::project::yaml::Node;
 use crate::{Error, Result};
 
@@ -53,7 +53,7 @@ pub(super) fn read(
         url: url.clone().unwrap_or_default(),
         endpoint: setting(&["_TRANSPORT__ENDPOINT", "ENDPOINT"], "endpoint")?.unwrap_or("api/v1/lineage".into()),
         api_key: key_in_auth.or(key),
-        headers: node.map_or(Ok(Vec::new()), headers)?,
+        headers: node.map_or(Ok(Vec::new()), |node| node.texts_under("headers"))?,
         namespace: setting(&["NAMESPACE"], "namespace")?.unwrap_or("sqlweir".into()),
         dataset_namespace: setting(&[], "dataset_namespace")?,
         parent: variable("PARENT_ID"),

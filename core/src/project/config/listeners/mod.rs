@@ -77,18 +77,13 @@ fn text(node: &Node, key: &str) -> Result<Option<String>> {
     Ok(text.filter(|text| !["", "None"].contains(&text.trim())).map(str::to_owned))
 }
 
-fn headers(node: &Node) -> Result<Vec<(String, String)>> {
-    let entries = node.get("headers").map_or(Ok(&[][..]), Node::entries)?;
-    entries.iter().map(|entry| Ok((entry.key.clone(), entry.value.text()?.to_owned()))).collect()
-}
-
 fn credentials(mut pending: Vec<&Node>) -> Vec<String> {
     let mut found = Vec::new();
     while let Some(node) = pending.pop() {
         if let YamlValue::List(items) = &node.value {
             pending.extend(items);
         }
-        found.extend(headers(node).unwrap_or_default().into_iter().map(|(_, value)| value));
+        found.extend(node.texts_under("headers").unwrap_or_default().into_iter().map(|(_, value)| value));
         for entry in node.entries().unwrap_or_default() {
             if TELLING_WORDS.iter().any(|word| entry.key.to_lowercase().contains(word)) {
                 found.extend(text(node, &entry.key).ok().flatten());

@@ -1,6 +1,6 @@
 //! Reads `notification_targets`, the project's and those of its `users`.
 
-use super::{Report, headers, text};
+use super::{Report, text};
 use crate::project::yaml::Node;
 use crate::{Error, Location, Result};
 
@@ -159,7 +159,7 @@ fn target(node: &Node, user: Option<&str>, warnings: &mut Vec<Error>) -> Result<
         "slack_webhook" => required(node, ["url"])?.map(|[url]| Channel::SlackWebhook { url }),
         "smtp" => smtp(node)?.map(Channel::Smtp),
         "webhook" => {
-            let headers = headers(node)?;
+            let headers = node.texts_under("headers")?;
             required(node, ["url"])?.map(|[url]| Channel::Webhook { url, headers })
         }
         _ => return Ok(None),
