@@ -6,7 +6,7 @@ use super::dialect::Dialect;
 use super::lexer::{self, Kind, Token};
 
 /// The tokens of a text, with their brackets paired.
-pub(super) struct Tokens<'a> {
+pub(crate) struct Tokens<'a> {
     tokens: Vec<Token<'a>>,
     partners: Vec<Option<usize>>,
 }
@@ -20,6 +20,7 @@ impl<'a> Deref for Tokens<'a> {
 }
 
 impl<'a> Tokens<'a> {
+    /// `CASE` and `END` are a pair too.
     pub(super) fn new(sql: &'a str, dialect: &Dialect) -> Self {
         let tokens = lexer::tokenize(sql, dialect);
         let mut partners = vec![None; tokens.len()];
@@ -48,8 +49,25 @@ impl<'a> Tokens<'a> {
         Self { tokens, partners }
     }
 
-    /// The other bracket of a pair. `CASE` and `END` are a pair too.
-    pub(super) fn partner(&self, index: usize) -> Option<usize> {
+    /// For a text that is being written: only brackets pair, and none across a `;`.
+    pub(crate) fn unfinished(tokens: Vec<Token<'a>>) -> Self {
+        let mut partners = vec![None; tokens.len()];
+        let mut open = Vec::new();
+        for (index, token) in tokens.iter().enumerate() {
+            if token.nesting() > 0 {
+                open.push(index);
+            } else if token.is(";") {
+                open.clear();
+            } else if let Some(opener) = open.pop_if(|_| token.nesting() < 0) {
+                partners[opener] = Some(index);
+                partners[index] = Some(opener);
+            }
+        }
+        Self { tokens, partners }
+    }
+
+    /// The other end of a pair.
+    pub(crate) fn partner(&self, index: usize) -> Option<usize> {
         *self.partners.get(index)?
     }
 
@@ -66,13 +84,13 @@ impl<'a> Tokens<'a> {
 
     /// Whether the token at `index` is one of these symbols or keywords.
     #[inline]
-    pub(super) fn at(&self, index: usize, texts: &[&str]) -> bool {
+    pub(crate) fn at(&self, index: usize, texts: &[&str]) -> bool {
         self.get(index).is_some_and(|token| token.is_any(texts))
     }
 
     /// Whether the token before `index` is one of these symbols or keywords.
     #[inline]
-    pub(super) fn follows(&self, index: usize, texts: &[&str]) -> bool {
+    pub(crate) fn follows(&self, index: usize, texts: &[&str]) -> bool {
         self.at(index.wrapping_sub(1), texts)
     }
 
@@ -81,11 +99,11 @@ impl<'a> Tokens<'a> {
         phrase.iter().enumerate().all(|(offset, text)| self.at(index.saturating_add(offset), &[text]))
     }
 
-    pub(super) fn is_identifier(&self, index: usize) -> bool {
+    pub(crate) fn is_identifier(&self, index: usize) -> bool {
         self.get(index).is_some_and(Token::is_identifier)
     }
 
-    pub(super) fn is_kind(&self, index: usize, kind: Kind) -> bool {
+    pub(crate) fn is_kind(&self, index: usize, kind: Kind) -> bool {
         self.get(index).is_some_and(|token| token.kind == kind)
     }
 

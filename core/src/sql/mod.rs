@@ -4,7 +4,7 @@ pub(crate) mod analysis;
 mod bare;
 mod casts;
 pub(crate) mod columns;
-mod cursor;
+pub(crate) mod cursor;
 pub(crate) mod dialect;
 mod edits;
 mod habits;

@@ -6,6 +6,7 @@ use std::ops::{Deref, Range};
 use super::Span;
 use crate::adapter::Dialect;
 use crate::macros::jinja;
+use crate::sql::cursor;
 use crate::sql::lexer::{self, Kind, Token};
 
 /// Indexes of tokens.
@@ -65,23 +66,20 @@ pub(in crate::commands::editor) fn without_jinja<'t>(text: &'t str, dialect: &Di
     (plain, tags)
 }
 
-pub(super) struct Tokens<'a> {
-    tokens: Vec<Token<'a>>,
-    partners: Vec<Option<usize>>,
-}
+pub(super) struct Tokens<'a>(cursor::Tokens<'a>);
 
 impl<'a> Deref for Tokens<'a> {
-    type Target = [Token<'a>];
+    type Target = cursor::Tokens<'a>;
 
     fn deref(&self) -> &Self::Target {
-        &self.tokens
+        &self.0
     }
 }
 
 impl<'a> Tokens<'a> {
     /// A macro that stands for a clause becomes that clause, without its condition.
     pub(super) fn new(written: Vec<Token<'a>>) -> Self {
-        let written = Self::paired(written);
+        let written = cursor::Tokens::unfinished(written);
         let mut tokens = Vec::with_capacity(written.len());
         let mut index = 0;
         while let Some(&token) = written.get(index) {
@@ -95,23 +93,7 @@ impl<'a> Tokens<'a> {
             }
             index += 1;
         }
-        Self::paired(tokens)
-    }
-
-    fn paired(tokens: Vec<Token<'a>>) -> Self {
-        let mut partners = vec![None; tokens.len()];
-        let mut open = Vec::new();
-        for (index, token) in tokens.iter().enumerate() {
-            if token.nesting() > 0 {
-                open.push(index);
-            } else if token.is(";") {
-                open.clear();
-            } else if let Some(opener) = open.pop_if(|_| token.nesting() < 0) {
-                partners[opener] = Some(index);
-                partners[index] = Some(opener);
-            }
-        }
-        Self { tokens, partners }
+        Self(cursor::Tokens::unfinished(tokens))
     }
 
     pub(super) fn matches_names(&self) -> Option<&'static str> {
@@ -133,29 +115,9 @@ impl<'a> Tokens<'a> {
         })
     }
 
-    pub(super) fn partner(&self, index: usize) -> Option<usize> {
-        *self.partners.get(index)?
-    }
-
-    pub(super) fn at(&self, index: usize, texts: &[&str]) -> bool {
-        self.get(index).is_some_and(|token| token.is_any(texts))
-    }
-
-    pub(super) fn follows(&self, index: usize, texts: &[&str]) -> bool {
-        self.at(index.wrapping_sub(1), texts)
-    }
-
     /// Whether it is one of these keywords, and not a name that is spelt like one.
     pub(super) fn is_clause(&self, index: usize, words: &[&str]) -> bool {
         self.at(index, words) && !self.follows(index, &[".", "AS"])
-    }
-
-    pub(super) fn is_kind(&self, index: usize, kind: Kind) -> bool {
-        self.get(index).is_some_and(|token| token.kind == kind)
-    }
-
-    pub(super) fn is_identifier(&self, index: usize) -> bool {
-        self.get(index).is_some_and(Token::is_identifier)
     }
 
     /// Whether it is an identifier and no keyword.
