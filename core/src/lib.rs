@@ -1,10 +1,8 @@
 //! Projects, plans, intervals, state and the adapter interface of sqlweir.
 //!
 //! This crate links no warehouse client, prints nothing, and is handed the time and the environment variables. Its
-//! modules are layers, and each imports only from those before it, which `cargo xtask layers` checks:
-//!
-//! base, sql, adapter, model, python, macros, project, snapshot, format, state, render, stages, engine, plan | execute, commands,
-//! workspace
+//! modules are the layers of `docs/architecture.md`. An item that is hidden from these pages serves sqlweir's own crates,
+//! and may change in any release.
 
 pub mod adapter;
 mod base;

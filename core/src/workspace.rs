@@ -71,6 +71,7 @@ impl Workspace {
     }
 
     /// How many log files the configuration says to keep, if not all.
+    #[doc(hidden)]
     pub fn log_limit(&self) -> Option<usize> {
         self.0.log_limit()
     }
@@ -212,12 +213,6 @@ impl Workspace {
     /// Lays out the SQL files of models and audits, and leaves their fingerprints as they are. It needs no warehouse.
     pub fn format(&self, options: &FormatOptions) -> Result<FormatReport> {
         self.0.format(options)
-    }
-
-    /// What [`Workspace::format`] would make of a file of the project if it had this text.
-    #[doc(hidden)]
-    pub fn format_text(&self, path: &Path, text: &str) -> Result<String> {
-        self.0.format_text(path, text)
     }
 
     /// Counts what the project has. It contacts no warehouse.

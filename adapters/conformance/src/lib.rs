@@ -24,6 +24,7 @@ mod suite;
 #[cfg(test)]
 mod tests;
 
+#[doc(hidden)]
 pub use check::{Check, Finding, Verdict};
 pub use project::{Batch, Project};
 pub use serde_json::json;
