@@ -28,7 +28,7 @@ struct Note {
 }
 
 /// Prod, as it was last seen.
-pub(super) struct Deployed {
+pub(super) struct NotedProd {
     pub(super) state: State,
     pub(super) definitions: Definitions,
     /// Each model's definition and version.
@@ -36,7 +36,7 @@ pub(super) struct Deployed {
     read: HashSet<ObjectName>,
 }
 
-impl Deployed {
+impl NotedProd {
     fn new(Note { header, environment, tables, definitions }: Note) -> Self {
         let snapshots = environment.iter().flat_map(|prod| &prod.snapshots);
         let models = snapshots.map(|own| (own.name.clone(), (own.definition, own.version))).collect();
@@ -74,8 +74,8 @@ impl Commands {
     }
 
     /// A note that is missing or damaged tells nothing.
-    pub(super) fn read_note(&self) -> Option<Deployed> {
-        serde_json::from_slice(&std::fs::read(self.note_path()).ok()?).ok().map(Deployed::new)
+    pub(super) fn read_note(&self) -> Option<NotedProd> {
+        serde_json::from_slice(&std::fs::read(self.note_path()).ok()?).ok().map(NotedProd::new)
     }
 
     /// Does work that may change prod. An editor can write a note meanwhile, so it is removed afterwards too.

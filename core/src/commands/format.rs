@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::Commands;
 use crate::base::source::Fragment;
-use crate::format::{self, Outcome};
+use crate::format::{self, Formatted};
 use crate::macros::Language;
 use crate::project::config::{Config, Style};
 use crate::project::{excerpt, text};
@@ -112,15 +112,15 @@ fn format_files(
     only_checks: bool,
     config: &Config,
     language: Language<'_>,
-) -> Result<Vec<Result<Outcome>>> {
+) -> Result<Vec<Result<Formatted>>> {
     let read =
         |path: &PathBuf| text::read(&config.root, path).map_or_else(|error| Either::Right(Err(error)), Either::Left);
     let (files, mut all): (Vec<_>, Vec<_>) = paths.par_iter().partition_map(read);
     let mut outcomes = format::files(&files, style, config, language);
-    let changes = outcomes.iter().filter(|outcome| matches!(outcome, Ok(Outcome::Changed(_)))).count();
+    let changes = outcomes.iter().filter(|outcome| matches!(outcome, Ok(Formatted::Changed(_)))).count();
     if !only_checks && changes > 0 {
-        let write = |(file, outcome): (&Fragment, &mut Result<Outcome>)| {
-            if let Ok(Outcome::Changed(new)) = outcome
+        let write = |(file, outcome): (&Fragment, &mut Result<Formatted>)| {
+            if let Ok(Formatted::Changed(new)) = outcome
                 && let Err(error) = text::rewrite(&config.root, file, &new.text)
             {
                 *outcome = Err(error);
@@ -137,13 +137,13 @@ fn format_files(
 
 impl FormatReport {
     /// `folder` is the project's, where there are several.
-    fn add(&mut self, outcome: Result<Outcome>, folder: Option<&Path>) {
+    fn add(&mut self, outcome: Result<Formatted>, folder: Option<&Path>) {
         match outcome {
-            Ok(Outcome::Changed(new)) => {
+            Ok(Formatted::Changed(new)) => {
                 self.changed.push(folder.unwrap_or(Path::new("")).join(&*new.path).display().to_string());
             }
-            Ok(Outcome::Unchanged) => self.unchanged += 1,
-            Ok(Outcome::LeftOut) => self.left_out += 1,
+            Ok(Formatted::Unchanged) => self.unchanged += 1,
+            Ok(Formatted::LeftOut) => self.left_out += 1,
             Err(error) => self.errors.push(folder.into_iter().fold(error, Error::in_folder)),
         }
     }

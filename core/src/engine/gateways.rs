@@ -10,7 +10,7 @@ use crate::adapter::sessions::{Interrupt, Sessions};
 use crate::adapter::{Adapter, Capabilities, Settings};
 use crate::base::secrets::Expanded;
 use crate::model::Model;
-use crate::project::config::{Config, Connection};
+use crate::project::config::{Config, ConnectionConfig};
 use crate::snapshot::{Layout, Targets};
 use crate::sql::{GatewayNames, Names};
 use crate::stages::catalog::Catalog;
@@ -35,7 +35,7 @@ pub(super) struct Warehouse {
 
 impl Warehouse {
     pub(super) fn new(config: &Config, sessions: Arc<Sessions>) -> Self {
-        let Connection { settings, concurrent_tasks, register_comments, .. } = &config.connection;
+        let ConnectionConfig { settings, concurrent_tasks, register_comments, .. } = &config.connection;
         let mut capabilities = sessions.adapter().capabilities().clone();
         capabilities.supports_comments &= register_comments;
         if let Some(recreate) = config.connection.recreate_view_on_evaluation {

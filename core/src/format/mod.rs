@@ -28,7 +28,7 @@ use crate::{Error, Result};
 
 /// What becomes of one file.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Outcome {
+pub(crate) enum Formatted {
     Changed(Fragment),
     Unchanged,
     /// It has `formatting false`, or is no model or audit.
@@ -40,7 +40,7 @@ pub(crate) fn text(path: &Path, text: &str, config: &Config, language: Language<
     let (mark, rest) = text.split_at(text.len() - text.trim_start_matches('\u{feff}').len());
     let file = Fragment::new(text::shown_path(&config.root, path), text::with_plain_endings(rest));
     match files(&[file], config.style.as_ref().map_err(Error::clone)?, config, language).pop().transpose()? {
-        Some(Outcome::Changed(new)) => Ok(format!("{mark}{}", new.text.replace('\n', text::line_ending(text)))),
+        Some(Formatted::Changed(new)) => Ok(format!("{mark}{}", new.text.replace('\n', text::line_ending(text)))),
         _ => Ok(text.to_owned()),
     }
 }
@@ -51,11 +51,11 @@ pub(crate) fn files(
     style: &Style,
     config: &Config,
     language: Language<'_>,
-) -> Vec<Result<Outcome>> {
+) -> Vec<Result<Formatted>> {
     let mut outcomes: Vec<_> = files.par_iter().map(|file| lay_out(file, style, config, language)).collect();
     let changed = || {
         files.iter().zip(&outcomes).filter_map(|pair| match pair {
-            (old, Ok(Outcome::Changed(new))) => Some((old, new)),
+            (old, Ok(Formatted::Changed(new))) => Some((old, new)),
             _ => None,
         })
     };
@@ -65,25 +65,25 @@ pub(crate) fn files(
     let before = check::meanings(changed().map(|(old, _)| old), config, language);
     let after = check::meanings(changed().map(|(_, new)| new), config, language);
     for (file, outcome) in files.iter().zip(&mut outcomes) {
-        if matches!(outcome, Ok(Outcome::Changed(_))) && before.get(&*file.path) != after.get(&*file.path) {
+        if matches!(outcome, Ok(Formatted::Changed(_))) && before.get(&*file.path) != after.get(&*file.path) {
             *outcome = Err(refusal(file));
         }
     }
     outcomes
 }
 
-fn lay_out(file: &Fragment, style: &Style, config: &Config, language: Language<'_>) -> Result<Outcome> {
+fn lay_out(file: &Fragment, style: &Style, config: &Config, language: Language<'_>) -> Result<Formatted> {
     let Some(outline) = outline::for_formatting(file, config, language.names.dialect)? else {
-        return Ok(Outcome::LeftOut);
+        return Ok(Formatted::LeftOut);
     };
     let mut text = statements::lay_out(&file.text, &outline, style);
     if style.append_newline || file.text[file.text.trim_end().len()..].contains('\n') {
         text.push('\n');
     }
     if text == file.text {
-        Ok(Outcome::Unchanged)
+        Ok(Formatted::Unchanged)
     } else if check::has_same_tokens(&file.text, &text, &outline) {
-        Ok(Outcome::Changed(Fragment::new(file.path.clone(), text)))
+        Ok(Formatted::Changed(Fragment::new(file.path.clone(), text)))
     } else {
         Err(refusal(file))
     }

@@ -23,7 +23,7 @@ static PROJECT: LazyLock<Config> = LazyLock::new(|| {
 fn once(text: &str, style: &Style, dialect: &Dialect) -> Result<String> {
     let language = language(Names::new(dialect, Some("db")));
     Ok(match files(&[Fragment::new("models/m.sql", text)], style, &PROJECT, language).remove(0)? {
-        Outcome::Changed(new) => new.text,
+        Formatted::Changed(new) => new.text,
         _ => text.to_owned(),
     })
 }

@@ -21,7 +21,7 @@ use crate::sql::{self, Names, Relation, columns};
 use crate::state::{Table, Tables, ViewRecord};
 use crate::translation::Form;
 use crate::{Error, ObjectName, Result, TimeRange, Timestamp};
-use translating::{Piece, Purpose};
+use translating::{Piece, RenderedFor};
 
 /// What a query reads in place of a model's table.
 pub(crate) enum StandIn {
@@ -59,7 +59,7 @@ pub(crate) struct Renderer<'a> {
     sizes: RefCell<BTreeMap<ObjectName, Size>>,
     /// Whether the query that is being rendered goes through the translator even in the warehouse's own dialect.
     reprints: Cell<bool>,
-    purpose: Purpose,
+    purpose: RenderedFor,
     /// The translator's warnings.
     doubts: RefCell<Vec<Error>>,
     /// The columns of the models that had to be described for the translator.
@@ -85,7 +85,7 @@ impl<'a> Renderer<'a> {
             sizes: RefCell::default(),
             target: language.names,
             reprints: Cell::new(false),
-            purpose: Purpose::Use,
+            purpose: RenderedFor::Use,
             doubts: RefCell::default(),
             described: RefCell::default(),
         }
@@ -121,13 +121,13 @@ impl<'a> Renderer<'a> {
     /// Gives queries that are all in this dialect as they are written, to be analysed.
     #[must_use]
     pub(crate) fn untranslated_in(self, dialect: &'a Dialect) -> Self {
-        Self { purpose: Purpose::Analysis, ..self.showing(dialect) }
+        Self { purpose: RenderedFor::Analysis, ..self.showing(dialect) }
     }
 
     /// Reprints queries, for when the warehouse has rejected one. A missing table fails before the translator starts.
     #[must_use]
     pub(crate) fn trying_reprint(self) -> Self {
-        Self { reprints: Cell::new(true), purpose: Purpose::Trial, ..self }
+        Self { reprints: Cell::new(true), purpose: RenderedFor::Trial, ..self }
     }
 
     fn table(&self, node: &Node) -> Option<&'a Table> {

@@ -13,7 +13,7 @@ use crate::translation::{Form, Request};
 use crate::{Error, ErrorKind, ObjectName, Result};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
+pub(super) enum RenderedFor {
     Use,
     /// See [`Renderer::trying_reprint`].
     Trial,
@@ -39,10 +39,10 @@ impl Renderer<'_> {
     /// The SQL in the dialect that is wanted, with the names of models still in it.
     pub(super) fn for_target(&self, piece: &Piece<'_>) -> Result<String> {
         let source = piece.names.dialect;
-        if self.purpose == Purpose::Analysis && source.is_foreign() && self.target.dialect.is_foreign() {
+        if self.purpose == RenderedFor::Analysis && source.is_foreign() && self.target.dialect.is_foreign() {
             return Ok(piece.sql.to_owned());
         }
-        let is_reprinted = self.purpose != Purpose::Analysis
+        let is_reprinted = self.purpose != RenderedFor::Analysis
             && self.reprints.get()
             && piece.form == Form::Query
             && piece.rows.is_none();
@@ -53,7 +53,7 @@ impl Renderer<'_> {
             return Ok(String::new());
         }
         let tables = self.tables_read(piece)?;
-        if self.purpose == Purpose::Trial && tables.iter().any(|(_, columns)| columns.is_empty()) {
+        if self.purpose == RenderedFor::Trial && tables.iter().any(|(_, columns)| columns.is_empty()) {
             return Err(Error::project("it reads a table whose columns are not known"));
         }
         let mended = sql::for_translation(piece.sql, source);

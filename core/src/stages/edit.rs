@@ -21,7 +21,7 @@ pub(crate) enum Edit {
         revision: Digest,
         migration: Migration,
     },
-    Adopt(Adoption),
+    TakeUp(Uptake),
     /// Its model has this name from now on.
     Rename(ObjectName),
     /// It has been compared with these tables, which take the place of those that it was computed from.
@@ -34,7 +34,7 @@ pub(crate) enum Edit {
 
 /// What a table learns from an environment that takes it up.
 #[derive(Clone, Debug)]
-pub(crate) struct Adoption {
+pub(crate) struct Uptake {
     pub(super) basis: Digest,
     pub(super) protected: bool,
     pub(super) sources: Vec<ObjectName>,
@@ -43,7 +43,7 @@ pub(crate) struct Adoption {
     pub(super) chosen_category: Option<ChosenCategory>,
 }
 
-impl Adoption {
+impl Uptake {
     pub(super) fn is_news_to(&self, table: &Table) -> bool {
         !table.has_basis(self.basis)
             || table.protected != self.protected
@@ -68,13 +68,13 @@ impl Edit {
                 table.built.columns.clone_from(&migration.columns);
                 table.built.unfilled.clone_from(&migration.unfilled);
             }
-            Self::Adopt(adoption) => {
-                table.add_basis(adoption.basis);
-                adoption.spelling.into_iter().for_each(|spelling| table.add_spelling(spelling));
-                table.protected = adoption.protected;
-                table.sources.clone_from(&adoption.sources);
-                table.fed_by.clone_from(&adoption.fed_by);
-                table.chosen_category = adoption.chosen_category.or(table.chosen_category);
+            Self::TakeUp(uptake) => {
+                table.add_basis(uptake.basis);
+                uptake.spelling.into_iter().for_each(|spelling| table.add_spelling(spelling));
+                table.protected = uptake.protected;
+                table.sources.clone_from(&uptake.sources);
+                table.fed_by.clone_from(&uptake.fed_by);
+                table.chosen_category = uptake.chosen_category.or(table.chosen_category);
                 table.used_at = now;
             }
             Self::Rename(model) => table.model = model.clone(),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::catalog::Catalog;
-use super::edit::Adoption;
+use super::edit::Uptake;
 use super::{Calendar, Edit, Intent, clear, late, migration, view_strategy};
 use crate::adapter::ObjectKind;
 use crate::base::digest::{Digest, Hasher};
@@ -246,19 +246,19 @@ impl Preparer<'_, '_> {
         let Some(table) = id.and_then(|id| self.out.tables.get(&id.id())) else { return };
         let intent = self.intent;
         let is_planned = intent.header.is_some();
-        let adoption = (is_planned && table.preview.is_none()).then(|| self.adoption(node, table));
+        let uptake = (is_planned && table.preview.is_none()).then(|| self.uptake(node, table));
         let edits = [
             (is_planned && table.model != *node.name()).then(|| Edit::Rename(node.name().clone())),
-            adoption.filter(|adoption| adoption.is_news_to(table)).map(Edit::Adopt),
+            uptake.filter(|uptake| uptake.is_news_to(table)).map(Edit::TakeUp),
             intent.starts_earlier.contains(node.name()).then_some(Edit::StartEarlier(node.snapshot.start)),
             intent.auto_restated.contains(node.name()).then_some(Edit::AutoRestated),
         ];
         self.out.edits.extend(edits.into_iter().flatten().map(|edit| (table.id, edit)));
     }
 
-    fn adoption(&self, node: &Node, table: &Table) -> Adoption {
+    fn uptake(&self, node: &Node, table: &Table) -> Uptake {
         let earlier = table.fed_by.iter().copied().filter(|id| self.out.tables.contains_key(id));
-        Adoption {
+        Uptake {
             basis: node.snapshot.basis,
             protected: node.model.policy.disable_restatement,
             sources: self.sources(node),

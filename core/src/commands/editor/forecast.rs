@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::{Editor, Forecast};
 use crate::base::wording::first_of;
-use crate::commands::deployed::Deployed;
+use crate::commands::deployed::NotedProd;
 use crate::model::{Kind, Model};
 use crate::plan::intent::{self, Request};
 use crate::plan::report::REBUILT;
@@ -50,7 +50,7 @@ impl Editor<'_> {
         models.iter().map(forecast).collect()
     }
 
-    fn changes(&self, deployed: &Deployed) -> Result<HashMap<ObjectName, Change>> {
+    fn changes(&self, deployed: &NotedProd) -> Result<HashMap<ObjectName, Change>> {
         let models = self.planned(deployed)?;
         let dialect = self.language.names.dialect;
         let with_fingerprint = |model: Arc<Model>| {
@@ -82,7 +82,7 @@ impl Editor<'_> {
     }
 
     /// The models, parents first. Another project's, and one whose file cannot be read, are as prod has them.
-    fn planned(&self, deployed: &Deployed) -> Result<Vec<Arc<Model>>> {
+    fn planned(&self, deployed: &NotedProd) -> Result<Vec<Arc<Model>>> {
         let (project, errors) = self.project();
         Error::check(errors)?;
         let is_unread = |model: &Model| {

@@ -27,7 +27,7 @@ pub use types::{
 };
 
 use super::Commands;
-use super::deployed::Deployed;
+use super::deployed::NotedProd;
 use crate::macros::Language;
 use crate::model::{Kind, Model};
 use crate::project::config::Config;
@@ -61,7 +61,7 @@ pub struct Editor<'a> {
     /// Cycles and duplicate names.
     graph_errors: Vec<Error>,
     catalog: KnownColumns,
-    deployed: Option<Deployed>,
+    deployed: Option<NotedProd>,
     fingerprints: HashMap<ObjectName, Fingerprint>,
     tested: OnceLock<HashSet<ObjectName>>,
     stamps: Stamps,

@@ -9,7 +9,7 @@ use crate::adapter::Settings;
 use crate::project::yaml::{Node, Scalar};
 
 #[derive(Clone, Debug)]
-pub(crate) struct Connection {
+pub(crate) struct ConnectionConfig {
     pub(crate) settings: Settings,
     /// Never zero.
     pub(crate) concurrent_tasks: Option<usize>,
@@ -20,7 +20,7 @@ pub(crate) struct Connection {
     pub(crate) widening_is_destructive: bool,
 }
 
-impl Connection {
+impl ConnectionConfig {
     /// A connection that has a type and no other key.
     pub(crate) fn bare(kind: &str, root: &Path) -> Self {
         Self {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Connection, Report, Variables, keys};
+use super::{ConnectionConfig, Report, Variables, keys};
 use crate::project::yaml::Node;
 use crate::{Error, Result};
 
@@ -65,15 +65,15 @@ impl<'a> Gateway<'a> {
         self.tree.get(key).into_iter().chain(self.own(key))
     }
 
-    pub(super) fn connection(&self, root: &Path, dialect: Option<&str>, report: &mut Report) -> Connection {
+    pub(super) fn connection(&self, root: &Path, dialect: Option<&str>, report: &mut Report) -> ConnectionConfig {
         if let Some(node) = self.own("connection").or(self.tree.get("default_connection")) {
-            return Connection::read(node, root, report);
+            return ConnectionConfig::read(node, root, report);
         }
         if dialect.is_none() && report.errors.is_empty() {
             let hint = "give a gateway a `connection`, and set `dialect` under `model_defaults`";
             report.errors.push(Error::project("the configuration has no connection and no dialect").with_hint(hint));
         }
-        Connection::bare(dialect.and_then(|text| text.split(',').next()).unwrap_or_default().trim(), root)
+        ConnectionConfig::bare(dialect.and_then(|text| text.split(',').next()).unwrap_or_default().trim(), root)
     }
 
     pub(super) fn state_connection(&self) -> Option<&'a Node> {

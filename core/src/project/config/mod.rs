@@ -23,7 +23,7 @@ use std::time::Duration;
 use globset::GlobSet;
 use regex::Regex;
 
-pub(crate) use connection::Connection;
+pub(crate) use connection::ConnectionConfig;
 pub use root::enclosing_project;
 pub(crate) use root::files;
 pub(crate) use script::Script;
@@ -46,9 +46,9 @@ pub(crate) struct Config {
     pub(crate) root: PathBuf,
     /// In lower case. It is empty where the project names no gateway.
     pub(crate) gateway: String,
-    pub(crate) connection: Connection,
-    pub(crate) state_connection: Option<Connection>,
-    pub(crate) test_connection: Option<Connection>,
+    pub(crate) connection: ConnectionConfig,
+    pub(crate) state_connection: Option<ConnectionConfig>,
+    pub(crate) test_connection: Option<ConnectionConfig>,
     pub(crate) state_schema: String,
     /// In lower case, with any settings after commas.
     pub(crate) dialect: Option<String>,
@@ -206,7 +206,7 @@ impl Config {
 
         let (dialect, model_defaults) = gateway.model_defaults(&mut report);
         let connection = gateway.connection(root, dialect.as_deref(), &mut report);
-        let with_variables = |connection: Connection| Connection {
+        let with_variables = |connection: ConnectionConfig| ConnectionConfig {
             settings: connection.settings.with_variables(layers.environment.clone()),
             ..connection
         };
@@ -218,10 +218,10 @@ impl Config {
             connection: with_variables(connection),
             state_connection: gateway
                 .state_connection()
-                .map(|node| with_variables(Connection::read(node, root, read.report))),
+                .map(|node| with_variables(ConnectionConfig::read(node, root, read.report))),
             test_connection: gateway
                 .test_connection()
-                .map(|node| with_variables(Connection::read(node, root, read.report))),
+                .map(|node| with_variables(ConnectionConfig::read(node, root, read.report))),
             state_schema: gateway.state_schema(read.report),
             dialect,
             model_defaults,
