@@ -4,6 +4,7 @@
 //! An engine whose variable is already set is not started.
 
 mod bigquery;
+mod certificates;
 mod duckdb;
 mod ducklake;
 mod mysql;

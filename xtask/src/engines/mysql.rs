@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::json;
 
 use super::Running;
+use super::certificates::Authority;
 use super::server::{self, Server};
 use crate::shell;
 
@@ -71,15 +71,11 @@ fn has_room(folder: &Path) -> bool {
 }
 
 fn write_certificates(home: &Path) -> Result<()> {
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
-    let mut subject = CertificateParams::new(["127.0.0.1".to_owned()])?;
-    subject.distinguished_name.push(DnType::CommonName, "127.0.0.1");
-    let key = KeyPair::generate()?;
-    fs::write(home.join("root.crt"), authority.pem())?;
-    fs::write(home.join("server.crt"), subject.signed_by(&key, &authority)?.pem())?;
-    Ok(fs::write(home.join("server.key"), key.serialize_pem())?)
+    let authority = Authority::new()?;
+    let server = authority.issue("127.0.0.1")?;
+    fs::write(home.join("root.crt"), authority.certificate())?;
+    fs::write(home.join("server.crt"), server.certificate)?;
+    Ok(fs::write(home.join("server.key"), server.key)?)
 }
 
 /// The first `mysqld` on the `PATH` that is not MariaDB's, or else one that is installed into the cache.

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::json;
 use tempfile::TempDir;
 
 use super::Running;
+use super::certificates::Authority;
 use super::server::{self, Server};
 use crate::shell;
 
@@ -95,16 +95,12 @@ impl Cluster {
     }
 
     fn write_certificates(&self) -> Result<()> {
-        let mut authority = CertificateParams::default();
-        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
-        self.write("root.crt", &authority.pem())?;
+        let authority = Authority::new()?;
+        self.write("root.crt", &authority.certificate())?;
         for (file, name) in [("server", "127.0.0.1"), ("client", "sqlweir_test_certificate")] {
-            let mut subject = CertificateParams::new([name.to_owned()])?;
-            let key = KeyPair::generate()?;
-            subject.distinguished_name.push(DnType::CommonName, name);
-            self.write(&format!("{file}.crt"), &subject.signed_by(&key, &authority)?.pem())?;
-            self.write(&format!("{file}.key"), &key.serialize_pem())?;
+            let identity = authority.issue(name)?;
+            self.write(&format!("{file}.crt"), &identity.certificate)?;
+            self.write(&format!("{file}.key"), &identity.key)?;
         }
         Ok(())
     }

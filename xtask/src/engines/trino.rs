@@ -11,10 +11,10 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::json;
 
 use super::Running;
+use super::certificates::Authority;
 use super::server::{Server, free_port};
 use crate::shell;
 
@@ -126,20 +126,13 @@ fn link_all(from: &Path, to: &Path) -> Result<()> {
 }
 
 fn write_certificates(home: &Path) -> Result<()> {
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
-    let issue = |name: &str| {
-        let mut subject = CertificateParams::new([name.to_owned()])?;
-        subject.distinguished_name.push(DnType::CommonName, name);
-        let key = KeyPair::generate()?;
-        anyhow::Ok([subject.signed_by(&key, &authority)?.pem(), key.serialize_pem()])
-    };
-    let [certificate, key] = issue("sqlweir_test")?;
-    fs::write(home.join("root.crt"), authority.pem())?;
-    fs::write(home.join("server.pem"), issue("127.0.0.1")?.concat())?;
-    fs::write(home.join("client.crt"), certificate)?;
-    Ok(fs::write(home.join("client.key"), key)?)
+    let authority = Authority::new()?;
+    let server = authority.issue("127.0.0.1")?;
+    let client = authority.issue("sqlweir_test")?;
+    fs::write(home.join("root.crt"), authority.certificate())?;
+    fs::write(home.join("server.pem"), server.certificate + &server.key)?;
+    fs::write(home.join("client.crt"), client.certificate)?;
+    Ok(fs::write(home.join("client.key"), client.key)?)
 }
 
 /// The folder that has Trino's `lib` and `plugin`.
