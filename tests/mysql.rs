@@ -2,21 +2,16 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use serde_json::{Value, json};
+use serde_json::json;
 use sqlweir_core::adapter::Access;
 
 use crate::support::mysql::Server;
 use crate::support::{BY_DAY, IN_RANGE, Project};
 
-fn configure(project: &Project, gateway: &Value) {
-    let defaults = json!({"dialect": gateway["connection"]["type"], "start": "2024-03-01"});
-    project.write("config.yaml", json!({"gateways": {"test": gateway}, "model_defaults": defaults}).to_string());
-}
-
 fn start() -> (Project, Server) {
     let project = Project::duckdb();
     let server = Server::take();
-    configure(&project, &json!({"connection": server.connection}));
+    project.configure_gateway(&json!({"connection": server.connection}));
     (project, server)
 }
 
@@ -25,7 +20,9 @@ fn start() -> (Project, Server) {
 fn it_keeps_the_state_and_the_runs_of_another_warehouse() {
     let mut project = Project::duckdb();
     let mut server = Server::take();
-    configure(&project, &json!({"connection": project.warehouse.connection(), "state_connection": server.connection}));
+    project.configure_gateway(
+        &json!({"connection": project.warehouse.connection(), "state_connection": server.connection}),
+    );
     project.with_trips().edit("board", "kind VIEW", r#"kind VIEW, description 'A "quote", a \ and a 🦀'"#);
     project.plan(&[]);
     project.plan(&[]).says(&["No changes"]);

@@ -7,12 +7,6 @@ use serde_json::{Value, json};
 
 use crate::support::{Outcome, Project};
 
-#[track_caller]
-fn result(project: &mut Project, arguments: &[&str]) -> Value {
-    let outcome = project.succeeds(&[arguments, &["--output", "json"]].concat());
-    serde_json::from_str::<Value>(&outcome.stdout).unwrap()["result"].take()
-}
-
 fn events(outcome: &Outcome) -> Vec<Value> {
     outcome.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
@@ -39,15 +33,15 @@ fn models_are_listed_from_the_files_or_from_an_environment() {
         "cron": "@daily", "cron_tz": null, "interval_unit": "day",
         "owner": "ann", "description": null, "tags": ["money"], "audits": [{"audit": "in_zones", "blocking": true}],
     });
-    assert_eq!(result(project, &["ls", "city.fares"]), json!({"models": [fares]}));
+    assert_eq!(project.result(&["ls", "city.fares"]), json!({"models": [fares]}));
 
-    let all = result(project, &["ls"]);
+    let all = project.result(&["ls"]);
     for model in all["models"].as_array().unwrap() {
-        assert_eq!(result(project, &["ls", model["selector"].as_str().unwrap()]), json!({"models": [model]}));
+        assert_eq!(project.result(&["ls", model["selector"].as_str().unwrap()]), json!({"models": [model]}));
     }
     project.plan(&[]);
     project.remove("board");
-    assert_eq!(result(project, &["ls", "--environment", "prod"]), all);
+    assert_eq!(project.result(&["ls", "--environment", "prod"]), all);
 }
 
 on_each_engine! {
@@ -57,7 +51,7 @@ on_each_engine! {
         project.wait_days(1);
         let ticks = project.ticks("city.trips");
         project.run(&["--dry-run"]).says(&["city.trips  insert 2024-03-04", "city.fares  full refresh"]);
-        let mut due = result(project, &["run", "--dry-run"]);
+        let mut due = project.result(&["run", "--dry-run"]);
         assert_eq!(due["estimate"].take()["unknown"], 0);
         let day = json!([{"start": "2024-03-04T00:00:00Z", "end": "2024-03-05T00:00:00Z"}]);
         assert_eq!(due, json!({"environment": "prod", "has_work": true, "estimate": null, "waits": [], "work": [
@@ -65,8 +59,8 @@ on_each_engine! {
             {"model": "city.fares", "action": "refresh", "ranges": [], "batches": 1, "preview": false},
         ]}));
         assert_eq!(project.ticks("city.trips"), ticks);
-        assert_eq!(result(project, &["run"])["execution"]["computed"][1]["ranges"], day);
-        assert_eq!(result(project, &["run", "--dry-run"])["has_work"], false);
+        assert_eq!(project.result(&["run"])["execution"]["computed"][1]["ranges"], day);
+        assert_eq!(project.result(&["run", "--dry-run"])["has_work"], false);
     }
 }
 

@@ -6,8 +6,7 @@ use crate::support::{BY_DAY, Engine, Project};
 
 #[track_caller]
 fn diff(project: &mut Project, arguments: &[&str]) -> Value {
-    let outcome = project.succeeds(&[&["table_diff", "--output", "json"], arguments].concat());
-    serde_json::from_str::<Value>(&outcome.stdout).unwrap()["result"].take()
+    project.result(&[&["table_diff"], arguments].concat())
 }
 
 /// The rows that are the same, changed, only in the source and only in the target, in the first pair of tables.

@@ -260,7 +260,7 @@ inputs:
 outputs:
   query: [{n: 3, m: {k: 2}, list: [{x y: 0.3, day: 2024-03-01}]}]",
     );
-    project.succeeds(&["test"]);
+    project.succeeds(&["test"]).says(&["1 unit test passed"]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError};
 
 use super::pages::{HOSTILE, HOSTILE_MODEL, LONG_COLUMN, PAGES};
+use crate::support::assert_has;
 use crate::support::browser::Browser;
 
 const LIT: &str = ".node:not(.unrelated) .name";
@@ -67,13 +68,6 @@ fn facts(page: &mut Browser) -> Vec<String> {
 fn search(page: &mut Browser, text: &str) {
     page.press("/");
     page.write(text);
-}
-
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "expected `{part}` in:\n{text}");
-    }
 }
 
 fn a_model_has_its_owner_schedule_checks_freshness_and_runs(page: &mut Browser) {

@@ -7,7 +7,7 @@ mod neovim;
 mod rename;
 mod session;
 
-use crate::support::Project;
+use crate::support::{Project, assert_has};
 
 fn city() -> Project {
     let mut project = Project::duckdb();
@@ -27,9 +27,4 @@ fn assert_like(texts: &[String], expected: &[&[&str]]) {
     let fits =
         |(text, parts): (&String, &&[&str])| text.starts_with(parts[0]) && parts.iter().all(|part| text.contains(part));
     assert!(texts.len() == expected.len() && texts.iter().zip(expected).all(fits), "{texts:#?}");
-}
-
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| text.contains(part)), "expected {parts:?} in:\n{text}");
 }

@@ -14,8 +14,7 @@ struct Done(Value);
 impl Done {
     #[track_caller]
     fn by(project: &mut Project, arguments: &[&str]) -> Self {
-        let outcome = project.succeeds(&[arguments, &["--output", "json"]].concat());
-        Self(serde_json::from_str::<Value>(&outcome.stdout).unwrap()["result"]["execution"].take())
+        Self(project.result(arguments)["execution"].take())
     }
 
     #[track_caller]

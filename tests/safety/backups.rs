@@ -38,8 +38,7 @@ fn assert_logged_once(project: &Project, days: usize) {
 
 fn keep_state_in(project: &Project, state: &Value) {
     let gateway = json!({"connection": project.warehouse.connection(), "state_connection": state});
-    let defaults = json!({"dialect": project.warehouse.engine.name(), "start": "2024-03-01"});
-    project.write("config.yaml", json!({"gateways": {"test": gateway}, "model_defaults": defaults}).to_string());
+    project.configure_gateway(&gateway);
 }
 
 fn lose_state(project: &Project) {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::python;
-use crate::support::Project;
 use crate::support::tap::{Library, pretend};
+use crate::support::{Project, copy_folder};
 
 on_each_engine! {
     fn a_newer_format_is_refused_whatever_its_tables_are(project) {
@@ -76,24 +76,14 @@ fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/state")
 }
 
-fn copy(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        match entry.file_type().unwrap().is_dir() {
-            true => copy(&entry.path(), &to.join(entry.file_name())),
-            false => drop(fs::copy(entry.path(), to.join(entry.file_name())).unwrap()),
-        }
-    }
-}
-
 /// Makes the history that a fixture records: prod, and `dev` with a breaking change and a forward-only one.
 fn make_history(project: &mut Project, fixture: &Path) {
     project.with_trips();
     project.variables.push(("SQLWEIR_PYTHON", python::interpreter()));
     fs::remove_dir_all(project.path("models")).unwrap();
-    copy(&fixture.join("prod"), project.root());
+    copy_folder(&fixture.join("prod"), project.root(), &|_| true);
     project.plan(&[]);
-    copy(&fixture.join("dev"), project.root());
+    copy_folder(&fixture.join("dev"), project.root(), &|_| true);
     project.plan(&["dev", "--enable-preview"]);
 }
 
@@ -101,7 +91,7 @@ fn make_history(project: &mut Project, fixture: &Path) {
 fn carry_on(project: &mut Project, fixture: &Path) -> Vec<(String, Vec<String>)> {
     project.variables.push(("SQLWEIR_PYTHON", python::interpreter()));
     for environment in ["prod", "dev"] {
-        copy(&fixture.join(environment), project.root());
+        copy_folder(&fixture.join(environment), project.root(), &|_| true);
         project.succeeds(&["plan", environment]).says(&["No changes"]);
         project.run(&[environment]).says(&["Nothing is due"]);
     }

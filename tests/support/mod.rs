@@ -11,7 +11,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use sqlweir_core::Timestamp;
 
 pub(crate) use warehouse::{Engine, Warehouse};
@@ -120,7 +120,9 @@ impl Project {
 
     /// Copies a project of `examples` into a folder of its name.
     pub(crate) fn add_example(&self, name: &str) {
-        copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples").join(name), &self.path(name));
+        let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples").join(name);
+        // Trying the example leaves a warehouse there.
+        copy_folder(&example, &self.path(name), &|file| !file.contains(".duckdb"));
     }
 
     pub(crate) fn root(&self) -> &Path {
@@ -136,6 +138,12 @@ impl Project {
         let (connection, dialect) = (self.warehouse.connection(), self.warehouse.engine.name());
         let defaults = format!("model_defaults:\n  dialect: {dialect}\n  start: 2024-03-01");
         self.write("config.yaml", format!("gateways:\n  test:\n    connection: {connection}\n{defaults}\n{extra}\n"));
+    }
+
+    /// Writes `config.yaml` with this gateway, and the dialect of its connection.
+    pub(crate) fn configure_gateway(&self, gateway: &Value) {
+        let defaults = json!({"dialect": gateway["connection"]["type"], "start": "2024-03-01"});
+        self.write("config.yaml", json!({"gateways": {"test": gateway}, "model_defaults": defaults}).to_string());
     }
 
     pub(crate) fn write(&self, path: &str, content: impl AsRef<[u8]>) {
@@ -225,6 +233,13 @@ impl Project {
         self.expect(arguments, 1)
     }
 
+    /// The `result` of the JSON document of a command that succeeds.
+    #[track_caller]
+    pub(crate) fn result(&mut self, arguments: &[&str]) -> Value {
+        let outcome = self.succeeds(&[arguments, &["--output", "json"]].concat());
+        serde_json::from_str::<Value>(&outcome.stdout).unwrap()["result"].take()
+    }
+
     /// Plans and applies.
     #[track_caller]
     pub(crate) fn plan(&mut self, arguments: &[&str]) -> Outcome {
@@ -283,14 +298,22 @@ fn is_setting(variable: &str) -> bool {
     variable.starts_with("SQLMESH") || variable.starts_with("OPENLINEAGE")
 }
 
-/// Leaves out the warehouse that trying the example creates.
-fn copy(from: &Path, to: &Path) {
-    std::fs::create_dir(to).unwrap();
-    for entry in std::fs::read_dir(from).unwrap().map(Result::unwrap) {
-        match to.join(entry.file_name()) {
-            target if entry.path().is_dir() => copy(&entry.path(), &target),
-            _ if entry.file_name().to_string_lossy().contains(".duckdb") => {}
-            target => drop(std::fs::copy(entry.path(), target).unwrap()),
+/// Copies the files whose names are wanted, over any that are there.
+pub(crate) fn copy_folder(from: &Path, to: &Path, is_wanted: &dyn Fn(&str) -> bool) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let target = to.join(entry.file_name());
+        if entry.path().is_dir() {
+            copy_folder(&entry.path(), &target, is_wanted);
+        } else if is_wanted(&entry.file_name().to_string_lossy()) {
+            fs::copy(entry.path(), target).unwrap();
         }
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "expected `{part}` in:\n{text}");
     }
 }

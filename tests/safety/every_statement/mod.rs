@@ -104,8 +104,7 @@ impl Bench {
     fn new(site: impl Site + 'static, mut gateway: Value, faults: Faults) -> Self {
         let project = Project::duckdb();
         gateway["connection"]["concurrent_tasks"] = json!(1);
-        let defaults = json!({"dialect": gateway["connection"]["type"], "start": "2024-03-01"});
-        project.write("config.yaml", json!({"gateways": {"test": gateway}, "model_defaults": defaults}).to_string());
+        project.configure_gateway(&gateway);
         project.model("trips", BY_DAY, &format!("SELECT id, zone, fare, day FROM src.trips WHERE {IN_RANGE}"));
         let append = "kind INCREMENTAL_UNMANAGED (disable_restatement false), audits (unique_values(columns := id))";
         project.model("log", append, &format!("SELECT id FROM city.trips WHERE {IN_RANGE}"));

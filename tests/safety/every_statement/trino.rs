@@ -9,8 +9,8 @@ use sqlweir_core::SchemaName;
 use sqlweir_core::adapter::{Access, Adapter, Connection, Driver, Settings};
 
 use super::{Bench, Contents, Faults, Site, Whole, lines};
-use crate::support::Engine;
 use crate::support::tap::{Hook, Tap, pretend};
+use crate::support::{Engine, copy_folder};
 
 struct Folders {
     adapter: Arc<dyn Adapter>,
@@ -57,13 +57,7 @@ pub(super) fn bench() -> Bench {
 /// Makes one folder the same as another.
 fn copy(from: &Path, to: &Path) {
     let _ = fs::remove_dir_all(to);
-    fs::create_dir(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        match entry.path().is_dir() {
-            true => copy(&entry.path(), &to.join(entry.file_name())),
-            false => drop(fs::copy(entry.path(), to.join(entry.file_name())).unwrap()),
-        }
-    }
+    copy_folder(from, to, &|_| true);
 }
 
 impl Folders {
