@@ -42,7 +42,7 @@ pub use undo::UndoOptions;
 pub use unit_test::command::{CreateTestOptions, CreatedTest, TestOptions, TestReport};
 
 use crate::adapter::sessions::Interrupt;
-use crate::engine::{Engine, OpenAdapter, OpenGateway};
+use crate::engine::{Engine, OpenAdapter, OpenGateway, Openers};
 use crate::execute::Recorder;
 use crate::execute::janitor::Janitor;
 use crate::model::{Kind, Model};
@@ -122,17 +122,16 @@ pub(crate) struct Commands {
 
 impl Commands {
     pub(crate) fn open(options: &Options, open_adapter: OpenAdapter<'_>) -> Result<Self> {
-        let configs = options.load_configs()?;
+        let (config, other_configs) = options.load_configs()?;
         let user = ["SQLWEIR_USER", "USER", "USERNAME", "LOGNAME"].iter().find_map(|name| options.variables.get(*name));
         let user = user.map_or("an unknown user", String::as_str).to_owned();
-        let engine = Engine::open(
-            configs,
-            options.now,
-            user,
-            (open_adapter, options.open_gateway.clone()),
-            options.open_python.as_ref(),
-            options.open_translator.as_ref(),
-        )?;
+        let openers = Openers {
+            adapter: open_adapter,
+            gateway: options.open_gateway.clone(),
+            python: options.open_python.as_ref(),
+            translator: options.open_translator.as_ref(),
+        };
+        let engine = Engine::open(config, other_configs, options.now, user, openers)?;
         Ok(Self {
             engine,
             options: options.clone(),

@@ -35,6 +35,14 @@ use crate::{Error, ErrorKind, Event, Observer, Result, SchemaName, Timestamp};
 /// Makes the adapter for a connection. The caller knows which adapters there are; core does not.
 pub type OpenAdapter<'a> = &'a dyn Fn(&Settings) -> Result<Arc<dyn Adapter>>;
 
+/// How the caller reaches what core does not link.
+pub(crate) struct Openers<'a> {
+    pub(crate) adapter: OpenAdapter<'a>,
+    pub(crate) gateway: Option<OpenGateway>,
+    pub(crate) python: Option<&'a OpenPython>,
+    pub(crate) translator: Option<&'a OpenTranslator>,
+}
+
 #[derive(Clone)]
 pub(crate) struct Engine {
     pub(crate) config: Arc<Config>,
@@ -57,26 +65,27 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub(crate) fn open(
-        (config, other_configs): (Config, Vec<Config>),
+        config: Config,
+        other_configs: Vec<Config>,
         now: Timestamp,
         user: String,
-        (open, open_gateway): (OpenAdapter<'_>, Option<OpenGateway>),
-        open_python: Option<&OpenPython>,
-        open_translator: Option<&OpenTranslator>,
+        open: Openers<'_>,
     ) -> Result<Self> {
         let connection = &config.connection;
         let interrupt = Interrupt::default();
         let mut site = projects::site(&config, now);
         site.secrets =
             other_configs.iter().fold(site.secrets, |all, other| all.and(&projects::site(other, now).secrets));
-        let translator = open_translator.map(|open| open(site.setting()));
+        let translator = open.translator.map(|open| open(site.setting()));
         let translation =
             Arc::new(Translation::new(translator, site.cache_folder, site.secrets.clone(), interrupt.clone()));
-        let python = Arc::new(projects::python((&config, &other_configs), open_python, now, &interrupt));
-        let adapter = open(&connection.settings)?;
+        let python = Arc::new(projects::python(&config, &other_configs, open.python, now, &interrupt));
+        let adapter = (open.adapter)(&connection.settings)?;
         let warehouse = Arc::new(Sessions::new(adapter, interrupt.clone(), Collection::is_named_in));
         let state = match config.state_connection.as_ref().filter(|state| state.settings != connection.settings) {
-            Some(state) => Arc::new(Sessions::new(open(&state.settings)?, interrupt, Collection::is_named_in)),
+            Some(state) => {
+                Arc::new(Sessions::new((open.adapter)(&state.settings)?, interrupt, Collection::is_named_in))
+            }
             None => warehouse.clone(),
         };
         if state.adapter().capabilities().single_statement_commits {
@@ -86,7 +95,7 @@ impl Engine {
         let store = Arc::new(Store::new(state, &config.state_schema));
         let selected = Warehouse::new(&config, warehouse.clone());
         let Warehouse { sources, capabilities, workers, .. } = selected.clone();
-        let gateways = Arc::new(Gateways::new(&config, &other_configs, selected, open_gateway));
+        let gateways = Arc::new(Gateways::new(&config, &other_configs, selected, open.gateway));
         Ok(Self {
             config: Arc::new(config),
             other_configs: other_configs.into(),

@@ -33,7 +33,8 @@ pub(super) fn site(config: &Config, now: Timestamp) -> Site<'_> {
 
 /// The first project's Python, which hands on the code of the others.
 pub(super) fn python(
-    (first, others): (&Config, &[Config]),
+    first: &Config,
+    others: &[Config],
     open: Option<&OpenPython>,
     now: Timestamp,
     interrupt: &Interrupt,
