@@ -333,3 +333,8 @@ pub(crate) fn count(number: impl TryInto<u64>, one: &str, many: &str) -> String 
         number => format!("{number} {many}"),
     }
 }
+
+/// The time by this machine's clock.
+pub(crate) fn clock() -> Timestamp {
+    Timestamp::from_micros(jiff::Timestamp::now().as_microsecond())
+}

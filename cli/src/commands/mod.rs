@@ -32,14 +32,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use clap::{CommandFactory, error::ErrorKind::InvalidSubcommand};
 use sqlweir_core::adapter::{Adapter, Settings};
 use sqlweir_core::{Error, ErrorKind, Options, Result, Timestamp, Workspace};
 
 use crate::arguments::{Arguments, Command, Global};
-use crate::console::{Console, count};
+use crate::console::{self, Console, count};
 use crate::drivers;
 use crate::log::LogOptions;
 use crate::output::Format;
@@ -196,8 +195,7 @@ impl Context<'_> {
     }
 
     pub(crate) fn now(&self) -> Result<Timestamp> {
-        let micros = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
-        let clock = Timestamp::from_micros(i64::try_from(micros).unwrap_or(i64::MAX));
+        let clock = console::clock();
         match self.global.execution_time.as_deref().filter(|text| !text.trim().is_empty()) {
             Some(text) => Timestamp::parse(text, clock).map_err(|error| error.context("--execution-time")),
             None => Ok(clock),
@@ -275,7 +273,8 @@ impl Context<'_> {
             self.console.gathered().result = serde_json::to_value(result)
                 .map_err(|error| Error::new(ErrorKind::Other, format!("cannot write the result as JSON: {error}")))?;
         }
-        Some(text.to_string()).filter(|text| !text.is_empty()).map_or(Ok(()), |text| self.say(text))
+        let text = text.to_string();
+        if text.is_empty() { Ok(()) } else { self.say(text) }
     }
 
     pub(crate) fn emit_markdown(&self, body: impl FnOnce() -> String) {

@@ -46,7 +46,7 @@ fn title(run: &Run) -> String {
     run.environment.as_ref().map_or_else(|| run.command.clone(), |environment| format!("{} {environment}", run.command))
 }
 
-fn cell(value: Option<impl ToString>) -> String {
+fn or_empty(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
 
@@ -54,8 +54,8 @@ fn cell(value: Option<impl ToString>) -> String {
 fn tally(run: &Run) -> String {
     let skipped = run.batches.iter().filter(|batch| batch.reason.is_some()).count();
     let saved = run.batches.iter().filter_map(|batch| batch.saved_seconds).reduce(|all, one| all + one);
-    let saved = cell(saved.map(|seconds| format!(", saving {seconds:.1} s")));
-    let skipped_text = cell((skipped > 0).then(|| format!(" ({skipped} skipped{saved})")));
+    let saved = or_empty(saved.map(|seconds| format!(", saving {seconds:.1} s")));
+    let skipped_text = or_empty((skipped > 0).then(|| format!(" ({skipped} skipped{saved})")));
     format!("{}{skipped_text}", run.batches.len() - skipped)
 }
 
@@ -67,7 +67,7 @@ fn list(runs: &[Run]) -> String {
             title(run),
             run.user.clone(),
             tally(run),
-            cell(seconds(run).map(|seconds| format!("{seconds:.1}"))),
+            or_empty(seconds(run).map(|seconds| format!("{seconds:.1}"))),
             run.error
                 .as_ref()
                 .map_or_else(|| run.outcome.to_string(), |error| format!("{}: {}", run.outcome, brief(error))),
@@ -77,7 +77,7 @@ fn list(runs: &[Run]) -> String {
 }
 
 fn in_full(run: &Run) -> String {
-    let took = cell(seconds(run).map(|seconds| format!(" after {seconds:.1} s")));
+    let took = or_empty(seconds(run).map(|seconds| format!(" after {seconds:.1} s")));
     let heading =
         format!("`{}` by {}, started {} UTC: {}{took}", title(run), run.user, when(run.started_at), run.outcome);
     let mut header = vec!["model", "action", "range", "rows", "seconds", "outcome"];
@@ -88,29 +88,29 @@ fn in_full(run: &Run) -> String {
         let cells = [
             batch.model.to_string(),
             batch.action.to_string(),
-            cell(batch.range),
-            cell(batch.rows),
+            or_empty(batch.range),
+            or_empty(batch.rows),
             format!("{:.2}", batch.seconds),
             batch.outcome.to_string(),
-            cell(batch.bytes),
-            cell(batch.query_id.as_ref()),
+            or_empty(batch.bytes),
+            or_empty(batch.query_id.as_ref()),
         ];
         cells[..header.len()].to_vec()
     };
     let batches = (!run.batches.is_empty()).then(|| aligned(&header, run.batches.iter().map(row)));
     let failed_audits = run.batches.iter().flat_map(|batch| {
         batch.audits.iter().filter(|audit| audit.rows > 0).map(move |audit| {
-            let range = cell(batch.range.map(|range| format!(" ({range})")));
-            let kept = cell(audit.stored_in.as_ref().map(|table| format!("; see {table}")));
+            let range = or_empty(batch.range.map(|range| format!(" ({range})")));
+            let kept = or_empty(audit.stored_in.as_ref().map(|table| format!("; see {table}")));
             format!("{}{range}: {} failed `{}`{kept}", batch.model, count(audit.rows, "row", "rows"), audit.audit)
         })
     });
     let skipped = run.batches.iter().filter_map(|batch| {
-        let saved = cell(batch.saved_seconds.map(|seconds| format!(", which saved about {seconds:.2} s")));
+        let saved = or_empty(batch.saved_seconds.map(|seconds| format!(", which saved about {seconds:.2} s")));
         Some(format!("{} was skipped{saved}: {}", batch.model, batch.reason.as_ref()?))
     });
-    let kept = [Vec::from_iter(skipped), Vec::from_iter(failed_audits)].map(|lines| lines.join("\n"));
-    crate::plan_text::paragraphs([heading].into_iter().chain(batches).chain(run.error.clone()).chain(kept))
+    let notes = [Vec::from_iter(skipped), Vec::from_iter(failed_audits)].map(|lines| lines.join("\n"));
+    crate::plan_text::paragraphs([heading].into_iter().chain(batches).chain(run.error.clone()).chain(notes))
 }
 
 fn run_json(run: &Run) -> Value {

@@ -1,14 +1,14 @@
 //! The lines of `--output json-lines`, as docs/reference/json.md gives them. They keep their fields as the documents do.
 
 use serde_json::{Map, Value, json};
-use sqlweir_core::{Error, Event, Secrets, Timestamp};
+use sqlweir_core::{Error, Event, Secrets};
 
 use super::json::{self as document, problem};
-use crate::printable;
+use crate::{console, printable};
 
 /// One line: the event's name, the time by this machine's clock, and then its own fields.
 pub(crate) fn line(name: &str, fields: Value) -> String {
-    let now = Timestamp::from_micros(jiff::Timestamp::now().as_microsecond());
+    let now = console::clock();
     let mut all = Map::from_iter([("event".into(), name.into()), ("time".into(), document::time(now).into())]);
     if let Value::Object(fields) = fields {
         all.extend(fields);
