@@ -24,6 +24,19 @@ fn habits_from_other_tools_get_a_hint() {
     project.model("a", "kind FULL", "SELECT 1 AS n");
     project.model("b", "kind FULL", "SELECT n\nFROM {{ ref('a') }}");
     project.plan_fails(&[]).says(&["b.sql:7:6", "JINJA_QUERY_BEGIN"]);
+    project.model("b", "kind table", "SELECT 1 AS n");
+    project.plan_fails(&[]).says(&["`FULL` makes a table"]);
+    project.configure("vars: {a: 1}");
+    project.plan_fails(&[]).says(&["did you mean `variables`?"]);
+}
+
+#[test]
+fn a_command_that_does_nothing_says_why() {
+    let project = &mut Project::duckdb();
+    project.with_trips().configure("linter: {enabled: true}");
+    project.succeeds(&["lint"]).says(&["the linter has no rules"]);
+    project.plan(&[]);
+    project.run(&["--start", "2024-03-01"]).says(&["Nothing is due.", "--restate-model"]);
 }
 
 #[test]

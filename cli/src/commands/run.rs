@@ -79,6 +79,9 @@ impl Run {
             (outcome, _) => outcome?,
         };
         let savings = progress.savings();
+        if options.start.is_some() && summary.batches == 0 && savings.is_empty() && summary.waits.is_empty() {
+            context.console.note("A run computes only what is missing. `plan --restate-model` computes history again.");
+        }
         context.console.print(match summary.batches {
             0 if savings.is_empty() && summary.waits.is_empty() => "Nothing is due.".to_owned(),
             0 if savings.is_empty() => "Nothing can be computed yet.".to_owned(),

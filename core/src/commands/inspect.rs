@@ -181,6 +181,11 @@ impl Commands {
                 Error::usage("the linter is not enabled").with_hint("set `linter.enabled` in config.yaml"),
             ]);
         }
+        if self.engine.configs().all(|config| config.linter.rules.is_empty() && config.linter.warn_rules.is_empty()) {
+            return Ok(vec![
+                Error::usage("the linter has no rules").with_hint("list them in `linter.rules`, or set it to `ALL`"),
+            ]);
+        }
         let only = Some(self.select(selectors, &project.models)?).filter(|only| !only.is_empty());
         self.lint_projects(only.as_ref())
     }

@@ -21,13 +21,17 @@ pub(super) fn read(file: &Fragment, settings: Option<&Node>) -> Result<Dataset> 
     check_names(&names, &location, &settings)?;
     let is_blank_from = |row: &TextRow, index| row.cells.iter().skip(index).all(|cell: &String| cell.trim().is_empty());
     if let Some(row) = rows.iter().find(|row| !is_blank_from(row, names.len())) {
+        let hint = match rows.iter().any(|row| is_blank_from(row, names.len())) {
+            true => "put a cell that has the delimiter in quotes. A space before them needs `skipinitialspace`",
+            false => "put a cell that has the delimiter in quotes, or skip what is above the header with `skiprows`",
+        };
         return Err(Error::project(format!(
             "the row has {} cells, and the header has {}",
             row.cells.len(),
             names.len()
         ))
         .at(place(row))
-        .with_hint("put a cell that has the delimiter in quotes. A space before them needs `skipinitialspace`"));
+        .with_hint(hint));
     }
 
     let mut table = Dataset { columns: Vec::new(), rows: vec![Vec::new(); rows.len()] };
@@ -185,6 +189,7 @@ mod tests {
             ("a,a\n1,2", "", "repeats `a`"),
             ("a;b\n1;2", "", "{sep: \";\"}"),
             ("a\tb\n1\t2", "", r#"{sep: "\t"}"#),
+            ("Title\na,b\n1,2", "", "`skiprows`"),
             ("1,2", "header: null", "`names`"),
             ("a,b\n1,2", "usecols: [c]", "no such column"),
             ("a,b\n1,2", "index_col: 0", "`usecols`"),

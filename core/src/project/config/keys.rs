@@ -174,6 +174,7 @@ fn check_top(entry: &Entry, report: &mut Report) {
             let mut owners = SECTIONS.iter().copied().chain([("gateways.<name>", GATEWAY)]);
             error = match owners.find(|(_, keys)| keys.contains(&key)) {
                 Some((section, _)) => error.with_hint(format!("it belongs under `{section}`")),
+                None if key == "vars" => error.with_hint("did you mean `variables`?"),
                 None => error.suggest(key, top()),
             };
             report.errors.push(error);

@@ -145,7 +145,10 @@ fn declared<'a>(value: PropertyValue<'_>, header: &Fragment, scope: &ReadContext
         scope.fail(error.with_hint("use another kind, such as FULL or VIEW (materialized true)"));
         return None;
     }
-    let name = scope.check(word.choice("kind", &NAMES))?;
+    let name = scope.check(word.choice("kind", &NAMES).map_err(|error| match word.sql().to_lowercase().as_str() {
+        "table" => error.with_hint("`FULL` makes a table that each run computes whole"),
+        _ => error,
+    }))?;
     let owner = Owner {
         noun: &format!("the kind {spelling}"),
         accepts: name.options(),

@@ -84,7 +84,7 @@ impl<'a> Builder<'a> {
             text if [":\u{a0}", "\n\u{a0}", "-\u{a0}"].iter().any(|space| text.contains(space)) => {
                 "the file has no-break spaces, as text from a web page does: replace them with plain ones"
             }
-            _ => "check the indentation, and put quotes around text that holds `: `, `#` or brackets",
+            _ => "check the indentation, and put quotes around text that holds `: `, `#`, `@` or brackets",
         }
     }
 
