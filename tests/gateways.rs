@@ -14,12 +14,12 @@ fn configure(project: &Project, connection: &Value, dialect: &str, extra: &str) 
     project.replace("config.yaml", "gateways:\n", &format!("gateways:\n  side: {side}\n"));
 }
 
-fn with_duckdb_side(project: &Project, extra: &str) {
+pub(crate) fn with_duckdb_side(project: &Project, extra: &str) {
     configure(project, &json!({"type": "duckdb", "database": "side.duckdb"}), "duckdb", extra);
 }
 
 /// The rows of a statement on `side`.
-fn there(project: &mut Project, sql: &str) -> Vec<String> {
+pub(crate) fn there(project: &mut Project, sql: &str) -> Vec<String> {
     let outcome = project.succeeds(&["--gateway", "side", "fetchdf", sql]);
     outcome.stdout.lines().skip(1).map(|line| Vec::from_iter(line.split_whitespace()).join("|")).collect()
 }

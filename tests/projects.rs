@@ -19,7 +19,7 @@ fn relocate(project: &Project, model: &str, from: &str, to: &str) {
 }
 
 /// `rides` has the trips, and `money` has what reads them.
-fn split(project: &mut Project) {
+pub(crate) fn split(project: &mut Project) {
     project.with_trips();
     for (model, folder) in [("trips", "rides"), ("fares", "money"), ("board", "money")] {
         relocate(project, model, ".", folder);

@@ -33,6 +33,7 @@ pub(super) struct Deployment {
     schema: &'static str,
     mode: &'static str,
     members: Vec<Value>,
+    pub(super) gateway_managed: bool,
     statements: Vec<String>,
 }
 
@@ -41,7 +42,7 @@ impl Deployment {
         let mut statements = [schema, "city", "sqlmesh__city"].map(|name| format!("CREATE SCHEMA {name}")).to_vec();
         statements.extend(TABLES.map(|(name, columns)| format!("CREATE TABLE {schema}.{name} ({columns})")));
         statements.push(format!("INSERT INTO {schema}._versions VALUES (102, '0.236.1')"));
-        Self { schema, mode, members: Vec::new(), statements }
+        Self { schema, mode, members: Vec::new(), gateway_managed: false, statements }
     }
 
     /// The models of [`Project::with_trips`], computed up to 3 March with tick 0.
@@ -66,13 +67,19 @@ impl Deployment {
 
     /// Deploys `city.<name>` with some properties, and with the rows of a query.
     pub(super) fn model(&mut self, name: &str, properties: Value, rows: &str) {
+        let statements = self.record(name, properties, rows);
+        self.statements.extend(statements);
+    }
+
+    /// Puts a model into the state alone, and gives the statements that make its table and its view.
+    pub(super) fn record(&mut self, name: &str, properties: Value, rows: &str) -> Vec<String> {
         let mut node = json!({"start": "2024-03-01", "source_type": "sql", "virtual_environment_mode": self.mode});
         node.as_object_mut().unwrap().extend(properties.as_object().unwrap().clone());
         let table = self.table(name);
         let object = if node["kind"]["name"] == "VIEW" { "VIEW" } else { "TABLE" };
-        self.statements.push(format!("CREATE {object} {table} AS {rows}"));
+        let mut statements = vec![format!("CREATE {object} {table} AS {rows}")];
         let view = format!("CREATE VIEW city.{name} AS SELECT * FROM {table}");
-        self.statements.extend((self.mode == "full").then_some(view));
+        statements.extend((self.mode == "full").then_some(view));
 
         let hashes =
             json!({"data_hash": "1", "metadata_hash": "2", "parent_data_hash": "0", "parent_metadata_hash": "0"});
@@ -81,6 +88,7 @@ impl Deployment {
         self.insert("_snapshots", &format!("'{full}', '{IDENTIFIER}', {}", literal(&snapshot)));
         self.members.push(json!({"name": full, "fingerprint": hashes}));
         self.log(name, Entry::Added, 1..4);
+        statements
     }
 
     /// Logs some days of March.
@@ -99,7 +107,10 @@ impl Deployment {
     }
 
     pub(super) fn apply(mut self, project: &Project) {
-        self.insert("_environments", &format!("'prod', {}, 1, NULL, FALSE", literal(&json!(self.members))));
+        self.insert(
+            "_environments",
+            &format!("'prod', {}, 1, NULL, {}", literal(&json!(self.members)), self.gateway_managed),
+        );
         project.execute(&self.statements.iter().map(String::as_str).collect::<Vec<_>>());
     }
 }

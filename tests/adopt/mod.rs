@@ -5,6 +5,7 @@ mod deployment;
 use deployment::{Deployment, Entry};
 use serde_json::json;
 
+use crate::gateways::{there, with_duckdb_side};
 use crate::support::{Outcome, Project, TICK};
 
 fn trips(project: &mut Project) -> Deployment {
@@ -224,6 +225,59 @@ on_each_engine! {
         assert_settled(project);
     }
 
+    fn a_model_stays_on_its_own_gateway(project) {
+        let mut deployment = trips(project);
+        deployment.gateway_managed = true;
+        let query = "SELECT CAST(@place AS TEXT) AS place, 1 AS tick";
+        let node = json!({
+            "kind": {"name": "INCREMENTAL_UNMANAGED"}, "gateway": "Side", "query": {"sql": query}, "start": "2024-03-02",
+            "python_env": {"__sqlmesh__vars__": {"payload": "{'place': 'there'}"}},
+        });
+        let far = deployment.record("far", node, "SELECT 'there' AS place, 0 AS tick");
+        deployment.apply(project);
+        project.model("far", "kind INCREMENTAL_UNMANAGED, gateway side", query);
+        with_duckdb_side(project, "");
+        there(project, &format!("CREATE SCHEMA city; CREATE SCHEMA sqlmesh__city; {}", far.join(";")));
+        project.fails(&["adopt", "--auto-apply"]).says(&["another `gateway_managed_virtual_layer`"]);
+
+        with_duckdb_side(project, "gateway_managed_virtual_layer: true");
+        adopt(project).says(&["side.sqlmesh__city.city__far__7", "continues where it stopped"]);
+        assert_settled(project);
+        project.wait_days(1);
+        project.run(&[]);
+        assert_eq!(there(project, "FROM city.far ORDER BY tick"), ["there|0", "there|1"]);
+        project.edit("far", "@place", "@place || '!'");
+        project.plan(&["--forward-only"]);
+        assert_eq!(there(project, "SELECT COUNT(*) FROM city.far"), ["2"]);
+    }
+
+    fn a_macro_that_only_an_embedded_models_statement_calls_is_no_difference(project) {
+        let mut deployment = trips(project);
+        let node = json!({
+            "kind": {"name": "EMBEDDED"}, "query": {"sql": "SELECT 1 AS n"}, "post_statements": [{"sql": "@grant()"}],
+            "python_env": {"grant": {"payload": "def grant(evaluator):\n    return ROLE"}, "ROLE": {"payload": "1"}},
+        });
+        deployment.record("inner", node, "");
+        deployment.apply(project);
+        project.model("inner", "kind EMBEDDED", "SELECT 1 AS n");
+        adopt(project).says(&["continues where it stopped"]);
+        assert_settled(project);
+    }
+
+    fn several_projects_are_adopted_together_and_then_plan_alone(project) {
+        crate::projects::split(project);
+        Deployment::new("sqlmesh", "full").with_trips().apply(project);
+        let owner = "CASE WHEN name LIKE '%trips%' THEN 'rides' ELSE 'money' END";
+        let owned = format!(r#"REPLACE(snapshot, '"node":{{', '"node":{{"project":"' || {owner} || '",')"#);
+        project.execute(&[&format!("UPDATE sqlmesh._snapshots SET snapshot = {owned}")]);
+        project.fails(&["adopt", "-p", "rides"]).says(&["the project `money`", "name every project"]);
+        project.succeeds(&["adopt", "--auto-apply", "-p", "rides", "-p", "money"]).says(&["continues where it stopped"]);
+        project.plan(&["-p", "money"]).says(&["No changes"]);
+        project.replace("rides/models/trips.sql", "zone, fare,", "zone, 2 * fare AS fare,");
+        project.plan(&["-p", "rides"]);
+        assert_eq!(project.board("city"), ["40", "80"]);
+    }
+
     fn a_missing_table_is_built(project) {
         trips(project).apply(project);
         project.execute(&["DROP VIEW city.board", "DROP VIEW sqlmesh__city.city__board__7"]);
@@ -265,8 +319,10 @@ fn python_is_adopted_with_the_imports_and_variables_that_it_was_deployed_with() 
         "pick": {"kind": "import", "payload": "from statistics import mean"},
         "__sqlmesh__vars__": {"kind": "value", "payload": "{'n': 3}"},
     });
-    let node =
-        json!({"kind": {"name": "FULL"}, "source_type": "python", "columns": {"n": "INT"}, "python_env": python_env});
+    let node = json!({
+        "kind": {"name": "FULL"}, "source_type": "python", "dialect": "postgres", "columns": {"n": "INT"},
+        "python_env": python_env,
+    });
     deployment.model("frame", node, "SELECT 7 AS n");
     let python_env = json!({
         "zone": {"payload": MACRO},
@@ -275,8 +331,7 @@ fn python_is_adopted_with_the_imports_and_variables_that_it_was_deployed_with() 
     let node = json!({"kind": {"name": "FULL"}, "query": {"sql": "SELECT @zone() AS zone"}, "python_env": python_env});
     deployment.model("zoned", node, "SELECT 'north' AS zone");
     deployment.apply(project);
-    let header =
-        "from statistics import mean as pick\nfrom sqlmesh import model\n@model('city.frame', columns={'n': 'int'})";
+    let header = "from statistics import mean as pick\nfrom sqlmesh import model\n@model('city.frame', dialect='postgres', columns={'n': 'int'})";
     project.write("models/frame.py", format!("{header}\n{FUNCTION}"));
     project.write("macros/zone.py", format!("from sqlmesh import macro\n@macro()\n{MACRO}"));
     project.model("zoned", "kind FULL, blueprints ((zone := north))", "SELECT @zone() AS zone");

@@ -12,14 +12,6 @@ impl Commands {
     pub(crate) fn adoption(&self, options: &AdoptOptions) -> Result<Adoption> {
         let (project, state) = self.project_and_state(&[PROD])?;
         check_vacant(&state)?;
-        if let Some(model) = project.models.iter().find(|model| model.gateway().is_some()) {
-            return Err(Error::unsupported(format!(
-                "{} has a gateway of its own, so it cannot be adopted",
-                model.name
-            ))
-            .at(model.header.start())
-            .with_hint("adopt with every model on the selected gateway, or build prod anew with `sqlweir plan`"));
-        }
         let deployment = Deployment::read(&self.engine, options.state_schema.as_deref())?;
         adopt::survey(&self.engine, &project.models, &state, deployment)
     }

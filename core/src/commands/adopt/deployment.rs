@@ -23,6 +23,8 @@ pub(crate) struct Deployment {
     pub(super) release: String,
     /// The catalog of prod's views, where they are not in their models' catalogs.
     pub(super) view_catalog: Option<String>,
+    /// Whether the view of a model was made by that model's gateway.
+    pub(super) gateway_managed: bool,
     pub(super) other_environments: Vec<String>,
     pub(super) models: Vec<Deployed>,
 }
@@ -55,8 +57,10 @@ impl Deployment {
             let catalog = read_catalog(connection, schemas.iter().cloned().collect())?;
             let schema = schemas.into_iter().find(|schema| catalog.kind(&schema.object("_versions")).is_some());
             let schema = schema.ok_or_else(|| {
-                Error::refused(format!("there is no SQLMesh state in the schema `{}`", candidates[0]))
-                    .with_hint("select the gateway that SQLMesh deploys with, or pass `--state-schema`")
+                Error::refused(format!("there is no SQLMesh state in the schema `{}`", candidates[0])).with_hint(
+                    "select the gateway that SQLMesh deploys with, or pass `--state-schema`; a relative path to a \
+                     database starts from the project's folder",
+                )
             })?;
             Reader { connection, schema }.deployment()
         })
@@ -72,7 +76,7 @@ impl Reader<'_> {
     fn deployment(&mut self) -> Result<Deployment> {
         let release = self.release()?;
         let columns = ["snapshots", "finalized_ts", "catalog_name_override", "gateway_managed"];
-        let Some([members, finalized, view_catalog, is_spread]) =
+        let Some([members, finalized, view_catalog, gateway_managed]) =
             self.select("_environments", columns, Some(("name", &[PROD])))?.pop()
         else {
             return Err(Error::refused("SQLMesh has not deployed prod, so there is nothing to adopt")
@@ -81,10 +85,6 @@ impl Reader<'_> {
         if finalized.is_empty() {
             return Err(Error::refused("SQLMesh's last plan for prod has not finished")
                 .with_hint("let it finish, or run `sqlmesh plan` again, and then adopt"));
-        }
-        if is_true(&is_spread) {
-            return Err(Error::unsupported("a deployment with `gateway_managed_virtual_layer` cannot be adopted")
-                .with_hint("build prod anew with `sqlweir plan --replace-existing`"));
         }
         let members: Vec<Member> = serde_json::from_str(&members).map_err(|error| unknown("prod's record", &error))?;
         let mut models = Vec::new();
@@ -95,7 +95,14 @@ impl Reader<'_> {
         let mut other_environments: Vec<_> = names.filter(|name| name != PROD).collect();
         other_environments.sort();
         let view_catalog = Some(view_catalog).filter(|catalog| !catalog.is_empty());
-        Ok(Deployment { schema: self.schema.name().to_owned(), release, view_catalog, other_environments, models })
+        Ok(Deployment {
+            schema: self.schema.name().to_owned(),
+            release,
+            view_catalog,
+            gateway_managed: is_true(&gateway_managed),
+            other_environments,
+            models,
+        })
     }
 
     fn release(&mut self) -> Result<String> {

@@ -1,17 +1,20 @@
 //! Looks at each deployed model in the warehouse and in the project, and settles what is recorded as its definition.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Mutex;
 
 use super::deployment::{self, Deployed, Deployment};
 use super::restore::{self, Restored};
+use super::snapshot::Snapshot;
 use super::{Standing, intervals, reconcile, seed, spelling};
 use crate::adapter::{Column, ObjectKind};
 use crate::base::graph;
 use crate::base::sync::lock;
-use crate::engine::{Engine, read_catalog};
+use crate::engine::Engine;
 use crate::model::{Kind, Model};
 use crate::stages::catalog::Catalog;
+use crate::state::Home;
 use crate::{Error, ObjectName, RangeSet, Result, Timestamp};
 
 pub(super) struct Found<'a> {
@@ -35,9 +38,12 @@ pub(super) fn find<'a>(
     files: &Files<'_>,
 ) -> Result<BTreeMap<ObjectName, Found<'a>>> {
     check(engine, deployment, files)?;
-    let tables = deployment.models.iter().filter_map(|deployed| deployed.snapshot.table(engine.names()));
-    let schemas = tables.map(|table| table.schema().clone()).collect();
-    let catalog = engine.warehouse.with(|connection| read_catalog(connection, schemas))?;
+    let mut homes = Vec::new();
+    for Deployed { snapshot, .. } in &deployment.models {
+        let own = engine_of(engine, snapshot)?;
+        homes.extend(snapshot.table(own.names()).map(|table| Home::new(own.gateway.as_deref(), table.schema())));
+    }
+    let catalog = engine.catalog(homes)?;
     let audits = files.values().filter(|file| file.kind == Kind::Audit);
     let audits: HashMap<_, _> = audits.map(|file| (file.name.name().to_lowercase(), *file)).collect();
 
@@ -55,12 +61,18 @@ pub(super) fn find<'a>(
             let file = snapshot.model(engine.names()).and_then(|name| files.get(&name));
             file.filter(|file| file.kind == Kind::External).map(|file| Found::without_data(deployed, file))
         } else {
-            Some(Found::model(engine, deployed, files, &catalog)?)
+            let own = engine_of(engine, snapshot)?;
+            Some(Found::model(&own, deployed, files, catalog.on(own.gateway.as_deref()))?)
         };
         lock(&all).extend(found.map(|found| (found.model.name.clone(), found)));
         Ok(())
     }))?;
     Ok(std::mem::take(&mut lock(&all)))
+}
+
+/// The engine of the gateway that has a snapshot's table.
+fn engine_of<'e>(engine: &'e Engine, snapshot: &Snapshot) -> Result<Cow<'e, Engine>> {
+    engine.through(snapshot.gateway(&engine.config.gateway).as_deref()).map_err(|error| error.context(&snapshot.name))
 }
 
 /// Refuses a deployment that this project, as it is configured, would take apart.
@@ -70,8 +82,16 @@ fn check(engine: &Engine, deployment: &Deployment, files: &Files<'_>) -> Result<
         return Err(Error::refused("prod was deployed with another `virtual_environment_mode` than the project's")
             .with_hint("adopt with the mode that was deployed, and change it afterwards"));
     }
-    let strangers =
-        snapshots().filter(|found| found.model(engine.names()).is_none_or(|name| !files.contains_key(&name)));
+    let gateway = |snapshot: &Snapshot| snapshot.gateway(&engine.config.gateway);
+    if deployment.gateway_managed != engine.config.gateway_managed && snapshots().any(|found| gateway(found).is_some())
+    {
+        return Err(Error::refused(
+            "prod was deployed with another `gateway_managed_virtual_layer` than the project's",
+        )
+        .with_hint("adopt with the setting that was deployed, and change it afterwards"));
+    }
+    let name = |snapshot: &Snapshot| snapshot.model(engine.names().on(gateway(snapshot).as_deref()));
+    let strangers = snapshots().filter(|found| name(found).is_none_or(|name| !files.contains_key(&name)));
     let projects: BTreeSet<_> = strangers.map(|snapshot| snapshot.text("project")).collect();
     let is_absent = |project: &&str| !project.is_empty() && !engine.has_project(Some(&(*project).to_owned()));
     Error::check(projects.into_iter().filter(is_absent).map(|project| {

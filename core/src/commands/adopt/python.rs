@@ -1,6 +1,8 @@
 //! Tells whether the Python that SQLMesh has deployed for a model is that of the project's files.
 
-use serde_json::json;
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
 
 use super::snapshot::Snapshot;
 use crate::engine::Engine;
@@ -17,6 +19,9 @@ pub(super) fn lend(engine: &Engine, snapshot: &Snapshot, file: Option<&Model>) -
     }
     let mut stored = snapshot.entries("python_env");
     stored.retain(|name, _| !name.starts_with("__sqlmesh__"));
+    if snapshot.kind() == "EMBEDDED" {
+        stored = used_outside_statements(snapshot, stored);
+    }
     if stored.is_empty() {
         return Ok((Macros::default(), library));
     }
@@ -36,4 +41,23 @@ pub(super) fn lend(engine: &Engine, snapshot: &Snapshot, file: Option<&Model>) -
         Some(name) => Err(Error::refused(format!("the Python of `{name}` is not the one that was deployed"))),
         None => Ok((macros, library)),
     }
+}
+
+/// An embedded model's statements never run, so its file has none of the code that only they use.
+fn used_outside_statements<'a>(
+    snapshot: &Snapshot,
+    mut unused: BTreeMap<&'a str, &'a Value>,
+) -> BTreeMap<&'a str, &'a Value> {
+    let variables = snapshot.entries("python_env").into_iter().filter(|(name, _)| !unused.contains_key(name));
+    let parts = ["query", "jinja_macros", "audits", "audit_definitions"].map(|part| snapshot.property(part));
+    let mut pending: Vec<_> = variables.map(|(_, value)| value).chain(parts).map(Value::to_string).collect();
+    let mut used = BTreeMap::new();
+    while let Some(text) = pending.pop().map(|text| text.to_lowercase()) {
+        let (named, rest): (BTreeMap<_, _>, _) =
+            unused.into_iter().partition(|(name, _)| text.contains(&name.to_lowercase()));
+        pending.extend(named.values().map(|code| code["payload"].to_string()));
+        used.extend(named);
+        unused = rest;
+    }
+    used
 }

@@ -49,7 +49,8 @@ pub(super) fn reconcile(engine: &Engine, file: &Model, deployed: &Model) -> Resu
         model.kind = deployed.kind.clone();
     });
     let restore_macros = |model: &mut Model| model.macros = deployed.macros.clone();
-    let has_same_sql = kind && file.macros.dialect == deployed.macros.dialect && !sql.contains(&false);
+    let gateway = part("gateway", file.gateway() == deployed.gateway(), &restore_macros);
+    let has_same_sql = kind && gateway && file.macros.dialect == deployed.macros.dialect && !sql.contains(&false);
     let expands_alike = || has_same_sql && file.python.is_none() && compare.expansions(file, deployed);
     let macros = compare.macros(&file.macros, &deployed.macros) || expands_alike();
     part("variables or macros", macros, &restore_macros);

@@ -33,10 +33,11 @@ pub(crate) fn survey(engine: &Engine, files: &[Arc<Model>], state: &State, deplo
     let Stages { layout, mut tables, edits, .. } = Stages::build(&intent, state, None, engine.target())?;
     tables.retain(|id, _| !state.tables.contains_key(id));
 
+    let engines = engine.engines(&layout)?;
     let stored =
         || layout.nodes.iter().filter_map(|node| Some((node, node.placement.table()?, found.get(node.name())?)));
     for (node, id, found) in stored() {
-        tables.entry(id).and_modify(|table| take_over(engine, table, node, found));
+        tables.entry(id).and_modify(|table| take_over(engines.of(&node.model), table, node, found));
     }
     let mut warnings = check_queries(engine, &layout, &found, &mut tables)?;
     // The switch that would publish these tables gives the records of their views. Its operations are never run.
@@ -55,7 +56,7 @@ pub(crate) fn survey(engine: &Engine, files: &[Arc<Model>], state: &State, deplo
     let mut update = inputs.switch(&edits, None)?.update;
     tables.extend(update.tables.drain(..).map(|table| (table.id, table)));
     for (node, id, found) in stored() {
-        let view = view_record(engine, &layout, &tables, node, found);
+        let view = view_record(engines.of(&node.model), &layout, &tables, node, found);
         tables.entry(id).and_modify(|table| table.built.view = view);
         warnings.extend(found.table.as_ref().filter(|_| found.object.is_none()).map(|table| {
             Error::state(format!("{table} is not in the warehouse, so the next plan builds {} again", node.name()))
@@ -127,6 +128,7 @@ fn intend(engine: &Engine, found: &AllFound<'_>, state: &State, deployment: &Dep
         .unwrap_or(snapshot.start);
         starts.insert(&model.name, snapshot.start);
 
+        let names = names.on(model.gateway());
         let own = model.name.schema();
         let name = model.name.name();
         let catalog = deployment.view_catalog.as_deref().map(|catalog| names.dialect.fold_unquoted(catalog));
@@ -160,16 +162,20 @@ fn take_over(engine: &Engine, table: &mut Table, node: &Node, found: &Found<'_>)
 
 /// Has the warehouse check each query, which SQLMesh would have translated first, against its table's columns.
 fn check_queries(engine: &Engine, layout: &Layout, found: &AllFound<'_>, tables: &mut Tables) -> Result<Vec<Error>> {
-    let dialect = engine.names().dialect;
+    let engines = engine.engines(layout)?;
     let answers = Mutex::new(BTreeMap::new());
     let reprinted = Mutex::new(Vec::new());
     let is_checked = |node: &Node| {
-        let found = found.get(node.name()).filter(|found| found.is_runnable && found.object.is_some());
-        found.is_some() && node.model.query.is_some() && node.model.statements.pre.is_empty()
+        let is_runnable = |part: &Node| found.get(part.name()).is_some_and(|found| found.is_runnable);
+        found.get(node.name()).is_some_and(|found| found.object.is_some())
+            && layout.with_embedded(node).into_iter().all(is_runnable)
+            && node.model.query.is_some()
+            && node.model.statements.pre.is_empty()
     };
     graph::failures(graph::walk(&vec![Vec::new(); layout.nodes.len()], engine.workers, |index| {
         let node = &layout.nodes[index];
         if is_checked(node) {
+            let engine = engines.of(&node.model);
             let ask = |renderer: Renderer<'_>| {
                 let probe = renderer.probe(node)?;
                 engine.warehouse.with(|connection| describe_model(connection, &node.model, probe.as_deref()))
@@ -191,6 +197,7 @@ fn check_queries(engine: &Engine, layout: &Layout, found: &AllFound<'_>, tables:
     for (index, answer) in std::mem::take(&mut *lock(&answers)) {
         let node = &layout.nodes[index];
         let Some(table) = node.placement.table().and_then(|id| tables.get_mut(&id)) else { continue };
+        let dialect = engines.of(&node.model).names().dialect;
         table.built.reprinted = lock(&reprinted).contains(&index);
         let lacking = |returned: Vec<Column>| -> Vec<_> {
             let lacking = table.built.columns.iter().filter(|column| !columns::is_among(column, &returned, dialect));

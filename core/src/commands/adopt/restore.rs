@@ -37,6 +37,7 @@ pub(super) struct Restored {
     pub(super) obstacle: Option<String>,
 }
 
+/// `engine` is that of the gateway which has its table.
 pub(super) fn restore(
     engine: &Engine,
     snapshot: &Snapshot,
@@ -77,7 +78,8 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn load(&self, extent: Extent) -> Result<Model> {
         let is_runnable = extent >= Extent::Data;
-        let macros = if is_runnable { self.macros()? } else { Macros::default() };
+        let mut macros = if is_runnable { self.macros()? } else { Macros::default() };
+        macros.gateway.clone_from(&self.engine.gateway);
         let mut statements = vec![format!("MODEL (\n  {}\n)", self.properties(extent).join(",\n  "))];
         let listed = |name| items(self.snapshot.property(name)).iter().map(sql).filter(|_| is_runnable);
         statements.extend(listed("pre_statements"));
@@ -100,6 +102,7 @@ impl Writer<'_> {
         if is_runnable && self.snapshot.text("source_type") == "python" {
             let file = self.file.filter(|file| file.python.is_some());
             let file = file.ok_or_else(|| Error::refused("it was deployed as a Python model"))?;
+            macros.dialect.clone_from(&model.macros.dialect);
             let statements = &model.statements;
             let statements = statements.pre.iter().chain(&statements.post).chain(&statements.on_virtual_update);
             model.macros = macros::used_with(file.python.as_deref(), statements, &macros, self.dialect);
@@ -117,6 +120,7 @@ impl Writer<'_> {
             names.object(&parts).map(|name| names.sql(&name))
         };
         let mut properties = vec![("name", names.sql(self.name)), ("kind", self.kind(extent))];
+        properties.extend(self.engine.gateway.as_ref().map(|gateway| ("gateway", self.dialect.string(gateway))));
         let mut add = |least: Extent, keys: &[&'static str], spell: &dyn Fn(&Value) -> String| {
             let given = keys.iter().map(|key| (*key, snapshot.property(key))).filter(|(_, value)| !is_blank(value));
             properties.extend(given.filter(|_| extent >= least).map(|(key, value)| (key, spell(value))));

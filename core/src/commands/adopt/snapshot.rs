@@ -94,6 +94,13 @@ impl Snapshot {
         !self.is_audit() && !["EMBEDDED", "EXTERNAL"].contains(&self.kind())
     }
 
+    /// The gateway that computed it, unless that is the selected one.
+    pub(super) fn gateway(&self, selected: &str) -> Option<String> {
+        let named = self.text("gateway").to_lowercase();
+        // An external model names the gateway whose projects see it.
+        (self.kind() != "EXTERNAL" && !named.is_empty() && named != selected).then_some(named)
+    }
+
     pub(super) fn mode(&self) -> VirtualMode {
         VirtualMode::deserialize(self.property("virtual_environment_mode")).unwrap_or_default()
     }
