@@ -154,6 +154,30 @@ with_python! {
         assert_settled(project);
     }
 
+    duckdb fn an_assignment_that_may_be_there_for_its_effect_is_warned_of(project) {
+        write(project, "macros/all.py", r#"
+            import decimal, logging, os, sys
+            logger = logging.getLogger(__name__)
+            region = os.environ.get("REGION")
+            FOR_OTHERS = sorted({2, 1})
+            seen = set()
+            previous = decimal.setcontext(decimal.Context(prec=2))
+            _added = sys.path.append("tools")
+
+            @macro()
+            def third(evaluator):
+                return str(decimal.Decimal(1) / 3)
+        "#);
+        project.model("third", "kind FULL", "SELECT @third() AS n");
+        let outcome = project.plan(&[]);
+        assert_eq!(outcome.stderr.matches("this assignment is not deployed").count(), 2);
+        outcome.says(&["macros/all.py:9", "macros/all.py:10"]);
+        project.replace("macros/all.py", "previous = ", "");
+        project.replace("macros/all.py", "_added = ", "");
+        assert!(!project.plan(&[]).stderr.contains("not deployed"));
+        assert_eq!(project.rows("FROM city.third"), ["0.33"]);
+    }
+
     duckdb fn a_macro_that_names_another_table_rebuilds_its_model(project) {
         write(project, "macros/source.py", r#"
             @macro()

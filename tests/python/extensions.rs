@@ -93,6 +93,55 @@ with_python! {
         assert_eq!(latest(project), ["4", "5"]);
     }
 
+    both fn a_materialization_creates_its_table_and_merges_with_a_filter(project) {
+        write(project, "materializations/keyed.py", r#"
+            from sqlmesh import CustomKind, CustomMaterialization
+            from sqlmesh.core.engine_adapter.base import MERGE_TARGET_ALIAS
+            from sqlmesh.core.model.kind import TimeColumn
+
+            class Timed(CustomKind):
+                @property
+                def time_column(self):
+                    return TimeColumn.create(self.materialization_properties["time"], self.dialect)
+
+            class Keyed(CustomMaterialization[Timed]):
+                def create(self, table_name, model, is_table_deployable, render_kwargs, **kwargs):
+                    self.adapter.execute(f"CREATE TABLE {table_name} (zone INT, fare INT CHECK (fare < 45), day DATE)")
+
+                def delete(self, name, **kwargs):
+                    pass
+
+                def insert(self, table_name, query_or_df, model, **kwargs):
+                    recent = exp.column("day", MERGE_TARGET_ALIAS) >= model.convert_to_time_column("2024-03-02")
+                    self.adapter.merge(table_name, query_or_df, None, [exp.column("zone")], merge_filter=recent)
+        "#);
+        let kind = "kind CUSTOM (materialization 'keyed', materialization_properties (time = day), batch_size 1)";
+        project.model("keyed", kind, &format!("SELECT zone, fare, day FROM city.trips WHERE {IN_RANGE}"));
+        project.replace("materializations/keyed.py", "day DATE", "day DATE, more INT");
+        project.plan_fails(&[]).says(&["the materialization `keyed`", "`more`"]);
+        project.replace("materializations/keyed.py", ", more INT", "");
+        project.plan(&[]).says(&["the `delete` of the materialization `keyed` is never called"]);
+        project.wait_days(1);
+        project.run(&[]);
+        assert_eq!(project.rows("SELECT fare FROM city.keyed ORDER BY 1"), ["10", "30", "40"]);
+        project.wait_days(1);
+        assert!(project.fails(&["run"]).stderr.to_lowercase().contains("check constraint"));
+    }
+
+    duckdb fn a_rule_sees_the_columns_and_statements_that_a_query_has(project) {
+        write(project, "linter/rules.py", r#"
+            from sqlmesh.core.linter.rule import Fix, Rule
+
+            class Shown(Rule):
+                def check_model(self, model):
+                    types = " ".join(f"{name}:{kind.sql()}" for name, kind in model.columns_to_types.items())
+                    return self.violation(f"{types} {[one.key for one in model.post_statements]}", fixes=[Fix("none")])
+        "#);
+        project.model("typed", "kind FULL", "SELECT id::INT, fare + 1 AS more FROM city.trips;\nDROP TABLE IF EXISTS src.x");
+        project.configure("linter: {enabled: true, warn_rules: [shown]}");
+        project.succeeds(&["lint"]).says(&["id:INT more:UNKNOWN ['drop']"]);
+    }
+
     duckdb fn a_package_offers_a_materialization_with_a_kind_of_its_own(project) {
         write(project, "site-packages/whole.py", r#"
             from sqlmesh import CustomKind, CustomMaterialization

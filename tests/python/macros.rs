@@ -33,6 +33,61 @@ with_python! {
         assert_eq!(project.rows("FROM city.all"), [r#"[-1, 'a', "'b'", 'x', 2, (1.0, 2.5), True]|1|x|14|true"#]);
     }
 
+    duckdb fn jinja_calls_a_macro_with_values_and_gets_one(project) {
+        project.configure("variables: {rate: 3}");
+        write(project, "macros/all.py", r#"
+            @macro()
+            def above(evaluator, numbers, least=0):
+                return {f"n{n}": n * evaluator.var("rate") for n in numbers if n > least["n"]}
+
+            @macro()
+            def month(evaluator, day):
+                return exp.Literal.string(day.strftime("%b"))
+
+            @macro()
+            def own(evaluator):
+                return 1
+        "#);
+        project.write("macros/m.sql", "{% macro label(day) %}{{ month(day) }}{% endmacro %}{% macro own() %}7{% endmacro %}");
+        let columns = "{% for name, n in above([1, 2, 3], least={'n': 1}).items() %}{{ n }} AS {{ name }}, {% endfor %}";
+        let query = format!("JINJA_QUERY_BEGIN;\nSELECT {columns} {{{{ label(execution_date) }}}} AS m, {{{{ own() }}}} AS o\nJINJA_END;");
+        project.model("all", "kind FULL", &query);
+        project.plan(&[]);
+        assert_eq!(project.rows("FROM city.all"), ["6|9|Mar|7"]);
+        project.replace("macros/all.py", "return 1", "return 2");
+        assert_settled(project);
+        project.replace("macros/all.py", "n * eval", "n + eval");
+        project.plan(&[]);
+        assert_eq!(project.rows("FROM city.all"), ["5|6|Mar|7"]);
+        project.edit("all", "{'n': 1}", "{}");
+        project.plan_fails(&[]).says(&["`above`, called in Jinja", "KeyError", "macros/all.py:6"]);
+    }
+
+    duckdb fn a_macro_fills_templates_evaluates_and_sees_the_environment(project) {
+        project.configure("variables: {town: ely}\nafter_all: ['@list_tables()']");
+        write(project, "macros/all.py", r#"
+            @macro()
+            def filled(evaluator, sum):
+                own = {"N": evaluator.eval_expression(sum) + 1, "word": exp.Literal.string("a")}
+                return exp.Literal.string(evaluator.template("@{town}_@n @word @unknown", own))
+
+            @macro()
+            def seen(evaluator):
+                return exp.Literal.string(" ".join(sorted(one.model.name for one in evaluator.snapshots.values())))
+
+            @macro()
+            def list_tables(evaluator):
+                if evaluator.runtime_stage == "after_all":
+                    names = sorted(one.model.view_name for one in evaluator.snapshots.values() if not one.is_view)
+                    table = evaluator.get_snapshot("city.trips").table_name()
+                    return f"CREATE OR REPLACE TABLE src.listed AS SELECT '{' '.join(names)}', COUNT(*) FROM {table}"
+        "#);
+        project.model("all", "kind FULL", "SELECT DISTINCT @filled(2 * 3) AS a, @seen() AS b FROM city.fares");
+        project.plan(&[]);
+        assert_eq!(project.rows("FROM city.all"), ["ely_7 a @unknown|city.all city.fares"]);
+        assert_eq!(project.rows("FROM src.listed"), ["all fares trips|3"]);
+    }
+
     duckdb fn a_change_rebuilds_its_callers_and_only_the_columns_that_it_reaches(project) {
         write(project, "macros/all.py", r#"
             @macro()

@@ -105,4 +105,16 @@ impl Deployment for Execution<'_> {
     fn parents(&self) -> Vec<ObjectName> {
         Vec::new()
     }
+
+    fn models(&self) -> Vec<ObjectName> {
+        render::deployment::model_names(&self.stages.layout)
+    }
+
+    fn snapshot(&self, name: &ObjectName) -> serde_json::Value {
+        let layout = &self.stages.layout;
+        let Some(node) = layout.node(name) else { return serde_json::Value::Null };
+        let tables = read(&self.tables);
+        let table = node.placement.table().and_then(|id| tables.get(&id));
+        render::deployment::snapshot_facts(node, layout, table, self.engine.names())
+    }
 }

@@ -47,7 +47,10 @@ impl Job<'_> {
     pub(super) fn create(&mut self, table: &mut Table, range: TimeRange) -> Result<()> {
         self.find_columns(table, range)?;
         self.clear_name(table)?;
-        self.connection.apply(&[batch::create_table(self.node, table)])?;
+        match &self.node.model.kind {
+            crate::model::Kind::Custom(custom) => self.create_custom(custom, table, range)?,
+            _ => self.connection.apply(&[batch::create_table(self.node, table)])?,
+        }
         table.built.status = Status::Created;
         Ok(())
     }

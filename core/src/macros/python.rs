@@ -11,14 +11,14 @@ use super::predefined::{self, Predefined, TimeType};
 use super::value::MacroValue;
 use super::variables::{self, Definition};
 use super::{Context, RuntimeStage};
-use crate::adapter::{Column, Row};
+use crate::adapter::{Column, Operation, Row};
 use crate::base::digest::Hasher;
 use crate::base::source::Fragment;
 use crate::model::Code;
 use crate::python::warehouse::{self, Calls, Destination, Link};
 use crate::python::{Answers, Call, Layer, Reply, Request, Reuse, WarehouseCall};
 use crate::sql::{Names, lexer};
-use crate::{Error, ObjectName, Result};
+use crate::{Error, Location, ObjectName, Result};
 
 /// What Python can learn of the environment that a model is rendered for.
 pub(crate) trait Deployment {
@@ -34,10 +34,11 @@ pub(crate) trait Deployment {
     /// The tables that the model reads.
     fn parents(&self) -> Vec<ObjectName>;
 
+    /// The models of the environment.
+    fn models(&self) -> Vec<ObjectName>;
+
     /// What `get_snapshot` gives for a model.
-    fn snapshot(&self, _name: &ObjectName) -> Value {
-        Value::Null
-    }
+    fn snapshot(&self, name: &ObjectName) -> Value;
 }
 
 /// Where a model's own frames go.
@@ -49,6 +50,13 @@ pub(crate) enum Sink<'a> {
         rows: &'a mut Vec<Row>,
         limit: usize,
     },
+}
+
+/// What a request may do to the model's own table.
+#[derive(Default)]
+struct Own<'a> {
+    sink: Option<Sink<'a>>,
+    creation: Option<&'a Operation>,
 }
 
 /// What a model's function did.
@@ -84,12 +92,9 @@ pub(super) fn call(expander: &mut Expander, code: &Code, call: &MacroCall, scope
         };
         named.insert(name.clone(), sql.into());
     }
-    let context = expander.context;
-    let reuse = if context.deployment.is_some() { Reuse::InThisCommand } else { Reuse::InLaterCommands };
-    let request =
-        Request { name: "macro", code: Some(code), fields: json!({"arguments": arguments, "named": named}), reuse };
-    let returned = act_once(expander, code, request, call, scope).map_err(|error| {
-        let place = scope.source.location(call.span.clone());
+    let place = scope.source.location(call.span.clone());
+    let fields = json!({"arguments": arguments, "named": named});
+    let returned = run_macro(expander, code, fields, &place, scope).map_err(|error| {
         let called = if place.path.is_empty() { String::new() } else { format!(", called at {place}") };
         error.context(format_args!("`{}`{called}", call.name.to_lowercase()))
     })?;
@@ -114,18 +119,19 @@ pub(super) fn call(expander: &mut Expander, code: &Code, call: &MacroCall, scope
 }
 
 /// A batch renders its SQL several times. A macro that does not repeat itself runs for the first of them alone.
-fn act_once(
+pub(super) fn run_macro(
     expander: &mut Expander,
     code: &Code,
-    request: Request<'_>,
-    call: &MacroCall,
+    fields: Value,
+    place: &Location,
     scope: Bindings,
 ) -> Result<Value> {
     let context = expander.context;
+    let reuse = if context.deployment.is_some() { Reuse::InThisCommand } else { Reuse::InLaterCommands };
+    let request = Request { name: "macro", code: Some(code), fields, reuse };
     let batch = context.link().and_then(|link| link.batch);
     let key = batch.map(|_| {
-        let place = scope.source.location(call.span.clone()).to_string();
-        let hasher = Hasher::new(context.stage.name()).digest(request.digest()).text(&place);
+        let hasher = Hasher::new(context.stage.name()).digest(request.digest()).text(&place.to_string());
         hasher.text(&context.range.to_string()).texts("model", context.model.map(ToString::to_string)).finish()
     });
     if let Some(known) = batch.zip(key).and_then(|(batch, key)| batch.acted().borrow().get(&key).cloned()) {
@@ -142,13 +148,19 @@ fn act_once(
 
 /// Runs code that is no macro.
 pub(crate) fn ask(context: &Context, name: &'static str, code: &Code, fields: Value, reuse: Reuse) -> Result<Reply> {
-    converse(context, Request { name, code: Some(code), fields, reuse }, code, None).map(|(reply, _)| reply)
+    converse(context, Request { name, code: Some(code), fields, reuse }, code, Own::default()).map(|(reply, _)| reply)
+}
+
+/// Has a materialization create a model's table. `usual` is what its base class does.
+pub(crate) fn create_table(context: &Context, code: &Code, fields: Value, usual: &Operation) -> Result<Reply> {
+    let request = Request { name: "create_table", code: Some(code), fields, reuse: Reuse::Never };
+    converse(context, request, code, Own { creation: Some(usual), sink: None }).map(|(reply, _)| reply)
 }
 
 /// Runs a model's function for the context's range.
 pub(crate) fn frames(context: &Context, code: &Code, sink: Sink<'_>) -> Result<Frames> {
     let request = Request { name: "frames", code: Some(code), fields: times(context), reuse: Reuse::Never };
-    let (reply, wrote_own_table) = converse(context, request, code, Some(sink))?;
+    let (reply, wrote_own_table) = converse(context, request, code, Own { sink: Some(sink), creation: None })?;
     Ok(Frames { count: reply.read()?, wrote_own_table })
 }
 
@@ -162,14 +174,14 @@ pub(crate) fn times(context: &Context) -> Value {
     })
 }
 
-fn converse(context: &Context, request: Request<'_>, code: &Code, sink: Option<Sink<'_>>) -> Result<(Reply, bool)> {
+fn converse(context: &Context, request: Request<'_>, code: &Code, own: Own<'_>) -> Result<(Reply, bool)> {
     let request = request.for_warehouse(context.names);
     // Such code speaks to the warehouse itself, and nothing that it sends is translated.
     let context = &Context { names: context.names.warehouse(), ..*context };
     let arguments = Default::default();
     let mut expander = Expander::new(context, &arguments)?;
     let source = Fragment::default();
-    let mut answerer = Answerer { sink, ..Answerer::new(&mut expander, Bindings::of(&source), code) };
+    let mut answerer = Answerer { own, ..Answerer::new(&mut expander, Bindings::of(&source), code) };
     let reply = context.python.ask(request, &mut answerer)?;
     Ok((reply, answerer.wrote_own_table))
 }
@@ -186,7 +198,7 @@ struct Answerer<'a, 'e, 's> {
     scope: Bindings<'a>,
     /// The stage that the code is told of.
     stage: RuntimeStage,
-    sink: Option<Sink<'s>>,
+    own: Own<'s>,
     /// Where rows go in place of the sink.
     destination: Option<Destination>,
     wrote_own_table: bool,
@@ -196,7 +208,7 @@ impl<'a, 'e> Answerer<'a, 'e, '_> {
     fn new(expander: &'a mut Expander<'e>, scope: Bindings<'a>, code: &Code) -> Self {
         let context = expander.context;
         let stage = if code.acts && context.link().is_none() { RuntimeStage::Loading } else { context.stage };
-        Self { expander, scope, stage, sink: None, destination: None, wrote_own_table: false }
+        Self { expander, scope, stage, own: Own::default(), destination: None, wrote_own_table: false }
     }
 
     fn name(&self, text: &str) -> Result<ObjectName> {
@@ -257,6 +269,18 @@ impl<'a, 'e> Answerer<'a, 'e, '_> {
         }
     }
 
+    fn snapshots(&mut self, is_whole_environment: bool) -> Vec<String> {
+        let context = self.expander.context;
+        self.expander.varies = true;
+        let Some(deployment) = context.deployment else { return Vec::new() };
+        let mut names = deployment.models();
+        if let Some(own) = context.model.filter(|_| !is_whole_environment) {
+            let parents = deployment.parents();
+            names.retain(|name| name == own || parents.contains(name));
+        }
+        names.iter().map(|name| full_name(name, context.names)).collect()
+    }
+
     fn parents(&self) -> Result<Value> {
         let context = self.expander.context;
         let Some(deployment) = context.deployment else { return Ok(json!([])) };
@@ -298,7 +322,7 @@ impl<'a, 'e> Answerer<'a, 'e, '_> {
     }
 }
 
-fn tagged(value: Predefined) -> Value {
+pub(super) fn tagged(value: Predefined) -> Value {
     match value {
         Predefined::Time(time, TimeType::Date) => json!({ "date": time.micros() }),
         Predefined::Time(time, TimeType::Timestamp) => json!({ "timestamp": time.micros() }),
@@ -338,10 +362,19 @@ impl Answers for Answerer<'_, '_, '_> {
                 self.expander.varies = true;
                 Ok(context.deployment.map(|deployment| deployment.snapshot(&name)).into())
             }
+            Call::Snapshots { is_whole_environment } => Ok(self.snapshots(*is_whole_environment).into()),
+            Call::Expand { sql } => {
+                let source = Fragment::new("", sql);
+                Ok(self.expander.value_of(Bindings { source: &source, ..self.scope })?.into_sql().into())
+            }
+            Call::CreateOwnTable => {
+                let creation = self.own.creation.ok_or_else(|| Error::project("the model's table exists already"))?;
+                self.link()?.apply(creation).map(|()| Value::Null)
+            }
             Call::Parents => self.parents(),
             Call::OwnDestination => {
                 self.destination = None;
-                Ok(match &self.sink {
+                Ok(match &self.own.sink {
                     Some(Sink::Table(destination)) => warehouse::shape(&destination.columns),
                     Some(Sink::Memory { columns, .. }) => warehouse::shape(columns),
                     None => Value::Null,
@@ -354,7 +387,7 @@ impl Answers for Answerer<'_, '_, '_> {
 
     fn rows(&mut self, rows: &[Row]) -> Result<()> {
         let link = self.link();
-        match (&self.destination, &mut self.sink) {
+        match (&self.destination, &mut self.own.sink) {
             (Some(destination), _) => link?.load(destination, rows),
             (None, Some(Sink::Table(destination))) => link?.load(destination, rows),
             (None, Some(Sink::Memory { rows: all, limit, .. })) => {

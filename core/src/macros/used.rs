@@ -84,6 +84,13 @@ pub(crate) fn used_with<'f>(
                     search.jinja(&block.text);
                 }
             }
+            Name::CalledInJinja(name) => {
+                let key = name.to_lowercase();
+                if let Some(code) = available.python.get(&key).filter(|_| !available.jinja.contains_key(name)) {
+                    found.python.insert(key, code.clone());
+                    search.python(code);
+                }
+            }
             Name::Any => {}
         }
     }
@@ -98,6 +105,8 @@ enum Name {
     /// In lower case.
     Variable(String),
     Jinja(String),
+    /// It is a Python macro, unless a Jinja macro has the name.
+    CalledInJinja(String),
     Any,
 }
 
@@ -169,6 +178,7 @@ impl Search {
     fn jinja(&mut self, text: &str) {
         self.runs_strings = true;
         self.pending.extend(mentioned(text));
+        self.pending.extend(jinja::called(text).into_iter().map(|name| Name::CalledInJinja(name.to_owned())));
         for (at, _) in text.match_indices('@') {
             let rest = text[at + 1..].trim_start_matches('{').trim_start_matches(super::value::is_word_character);
             self.is_dynamic |=

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::base::source::Fragment;
 use crate::macros::python::full_name;
 use crate::model::{Body, Kind, Model};
 use crate::python::warehouse::pairs;
@@ -23,6 +24,7 @@ pub(crate) fn of(model: &Model, query: Option<&str>, names: Names<'_>) -> Value 
     let about = &model.about;
     let schedule = &model.schedule;
     let descriptions = about.column_descriptions.iter().map(|(column, text)| (column.clone(), json!(text)));
+    let texts = |statements: &[Fragment]| Vec::from_iter(statements.iter().map(|statement| statement.text.clone()));
     json!({
         "body": body,
         "name": names.written(&model.name),
@@ -52,6 +54,13 @@ pub(crate) fn of(model: &Model, query: Option<&str>, names: Names<'_>) -> Value 
         "unique_key": unique_key,
         "time_column": if let Kind::TimeRange(column) = &model.kind { json!(column) } else { Value::Null },
         "partitioned_by": model.storage.partitioned_by,
+        "clustered_by": model.storage.clustered_by,
+        "gateway": model.gateway(),
+        "signals": Vec::from_iter(model.signals.iter().map(|signal| json!([signal.name, signal.arguments]))),
+        "pre_statements": texts(&model.statements.pre),
+        "post_statements": texts(&model.statements.post),
+        "on_virtual_update": texts(&model.statements.on_virtual_update),
+        "virtual_properties": model.virtual_properties,
         "physical_properties": model.storage.properties,
         "materialization_properties": if let Kind::Custom(custom) = &model.kind { json!(custom.properties) } else { json!({}) },
     })

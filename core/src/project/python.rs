@@ -25,6 +25,7 @@ pub(crate) struct Library {
     pub(crate) signals: Named,
     pub(crate) materializations: Named,
     pub(crate) rules: Named,
+    pub(crate) warnings: Vec<Error>,
 }
 
 #[derive(Default, Deserialize)]
@@ -34,6 +35,7 @@ struct Listing {
     materializations: Vec<Defined>,
     rules: Vec<Defined>,
     errors: Vec<Error>,
+    warnings: Vec<Error>,
 }
 
 #[derive(Deserialize)]
@@ -76,6 +78,7 @@ pub(super) struct BlueprintValue {
 struct Models {
     models: Vec<Decorated>,
     errors: Vec<Error>,
+    warnings: Vec<Error>,
 }
 
 impl Library {
@@ -90,6 +93,7 @@ impl Library {
             signals: by_name("signal", listing.signals, errors),
             materializations: by_name("materialization", listing.materializations, errors),
             rules: by_name("rule", listing.rules, errors),
+            warnings: listing.warnings,
         })
     }
 
@@ -109,10 +113,16 @@ pub(super) fn installed_materialization(name: &str, language: Language<'_>) -> R
 }
 
 /// The functions with `@model` in these files.
-pub(super) fn models(files: &[Fragment], language: Language<'_>, errors: &mut Vec<Error>) -> Result<Vec<Decorated>> {
+pub(super) fn models(
+    files: &[Fragment],
+    language: Language<'_>,
+    errors: &mut Vec<Error>,
+    warnings: &mut Vec<Error>,
+) -> Result<Vec<Decorated>> {
     let mut found: Models = import("models", files, json!({ "dialect": language.names.dialect.name }), language)?;
     found.models.iter_mut().for_each(|model| note_project(&mut model.code, language));
     errors.extend(found.errors);
+    warnings.extend(found.warnings);
     Ok(found.models)
 }
 

@@ -46,6 +46,16 @@ pub(crate) enum Call {
     Snapshot {
         name: String,
     },
+    /// The names of the environment's models, or only of the model and its parents.
+    Snapshots {
+        is_whole_environment: bool,
+    },
+    /// Some SQL with its macros expanded.
+    Expand {
+        sql: String,
+    },
+    /// Creates the model's table as it would be without a materialization.
+    CreateOwnTable,
     /// The tables that the model reads, each with a query for its rows.
     Parents,
     /// The rows that follow are the model's own. The answer is their columns.

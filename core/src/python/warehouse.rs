@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::WarehouseCall;
 use crate::adapter::sessions::Sessions;
-use crate::adapter::{Column, Connection, Dialect, Row};
+use crate::adapter::{Column, Connection, Dialect, Operation, Row};
 use crate::base::digest::Digest;
 use crate::sql::types::{self, Family};
 use crate::sql::{Names, columns, lexer};
@@ -118,6 +118,10 @@ impl<'a> Link<'a> {
             Ok(Value::Null)
         })?;
         Ok(columns)
+    }
+
+    pub(crate) fn apply(self, operation: &Operation) -> Result<()> {
+        self.with(|connection| connection.apply(std::slice::from_ref(operation)).map(|()| Value::Null)).map(drop)
     }
 
     pub(crate) fn load(self, destination: &Destination, rows: &[Row]) -> Result<()> {

@@ -5,9 +5,12 @@ use serde_json::{Value, json};
 use super::Renderer;
 use crate::macros::RuntimeStage;
 use crate::macros::python::{Deployment, full_name};
+use crate::model::Kind;
+use crate::project::facts;
 use crate::python::warehouse::Link;
-use crate::snapshot::Node;
-use crate::sql::{self, Relation};
+use crate::snapshot::{Layout, Node};
+use crate::sql::{self, Names, Relation};
+use crate::state::Table;
 use crate::{Error, ObjectName, Result};
 
 pub(super) struct Surroundings<'a> {
@@ -68,14 +71,28 @@ impl Deployment for Surroundings<'_> {
         self.node.model.reads.iter().cloned().collect()
     }
 
+    fn models(&self) -> Vec<ObjectName> {
+        model_names(self.renderer.layout)
+    }
+
     fn snapshot(&self, name: &ObjectName) -> Value {
         let Renderer { layout, names, .. } = self.renderer;
-        let Some(node) = layout.node(name) else { return Value::Null };
-        json!({
-            "name": full_name(name, *names),
-            "version": node.snapshot.version,
-            "parents": Vec::from_iter(layout.parents(node).map(|parent| full_name(parent.name(), *names))),
-            "intervals": self.renderer.table(node).map(|table| table.built.ledger.clone()).unwrap_or_default(),
-        })
+        layout.node(name).map_or(Value::Null, |node| snapshot_facts(node, layout, self.renderer.table(node), *names))
     }
+}
+
+/// The names of an environment's models, without its standalone audits.
+pub(crate) fn model_names(layout: &Layout) -> Vec<ObjectName> {
+    layout.nodes.iter().filter(|node| node.model.kind != Kind::Audit).map(|node| node.name().clone()).collect()
+}
+
+/// What Python's `Snapshot` is made of.
+pub(crate) fn snapshot_facts(node: &Node, layout: &Layout, table: Option<&Table>, names: Names<'_>) -> Value {
+    json!({
+        "name": full_name(node.name(), names),
+        "version": node.snapshot.version,
+        "parents": Vec::from_iter(layout.parents(node).map(|parent| full_name(parent.name(), names))),
+        "intervals": table.map(|table| table.built.ledger.clone()).unwrap_or_default(),
+        "model": facts::of(&node.model, None, node.model.names(names)),
+    })
 }

@@ -2,7 +2,7 @@
 
 pub(crate) mod audit;
 pub(crate) mod batch;
-mod deployment;
+pub(crate) mod deployment;
 mod translating;
 
 use std::cell::{Cell, RefCell};

@@ -36,12 +36,18 @@ impl Deployment for Inputs<'_, '_> {
         self.model.reads.iter().cloned().collect()
     }
 
+    fn models(&self) -> Vec<ObjectName> {
+        let bench = self.splicer.borrow().bench;
+        self.model.reads.iter().chain([&self.model.name]).filter(|name| bench.model(name).is_some()).cloned().collect()
+    }
+
     fn snapshot(&self, name: &ObjectName) -> serde_json::Value {
         let bench = self.splicer.borrow().bench;
         let full_name = |name| macros::python::full_name(name, bench.names);
         let Some(model) = bench.model(name) else { return serde_json::Value::Null };
         let parents = Vec::from_iter(model.reads.iter().filter(|parent| bench.model(parent).is_some()).map(full_name));
-        serde_json::json!({"name": full_name(name), "version": null, "parents": parents, "intervals": []})
+        let model = crate::project::facts::of(model, None, model.names(bench.names));
+        serde_json::json!({"name": full_name(name), "version": null, "parents": parents, "intervals": [], "model": model})
     }
 }
 

@@ -115,7 +115,7 @@ fn locate(error: &minijinja::Error, source: &Source) -> Error {
         ErrorKind::OutOfFuel => Error::project("the Jinja block takes too many steps, or makes too much text")
             .with_hint("look for loops within loops, or put long lists in a seed"),
         ErrorKind::UnknownFunction => Error::project(format!("Jinja: {}{detail}", error.kind()))
-            .with_hint("define it in `macros/*.sql`. A Python macro is called as `@name(...)`, and dbt's functions are not supported"),
+            .with_hint("define it in `macros/*.sql` or `macros/*.py`: dbt's functions are not supported"),
         _ if size::is_passed(error) => Error::project(format!("Jinja{detail}"))
             .with_hint("look for a loop or a macro that puts a list into itself, or adds it to itself"),
         kind => Error::project(format!("Jinja: {kind}{detail}")),

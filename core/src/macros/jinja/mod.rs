@@ -1,5 +1,6 @@
 //! Jinja blocks in a project's SQL, and the variables that they see. `engine` renders them.
 
+mod calls;
 mod engine;
 mod printing;
 mod python;
@@ -11,6 +12,7 @@ mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use calls::called;
 pub(crate) use engine::{are_same_import, jinja_macros};
 use minijinja::Value as Jinja;
 use minijinja::value::Kwargs;
@@ -30,7 +32,7 @@ pub(super) fn expand(expander: &mut Expander, block: &Token, scope: Bindings) ->
     let inside = inside.trim_start_matches([' ', '\t']).strip_prefix(';').unwrap_or(inside);
     let end = block.end().saturating_sub("JINJA_END".len());
     let template = scope.source.slice((block.end() - inside.len()).min(end)..end);
-    let mut text = render(expander, &template)?;
+    let mut text = render(expander, &template, scope)?;
     expander.spend(text.len())?;
     let code = lexer::scan(&text, expander.dialect).filter(|token| token.kind != Kind::Comment && !token.is(";"));
     let Some(last) = code.last() else { return Ok(MacroValue::NOTHING) };
@@ -43,7 +45,7 @@ pub(super) fn expand(expander: &mut Expander, block: &Token, scope: Bindings) ->
     expander.walk(&tokens, 0..source.text.len(), Bindings { source: &source, ..scope }).map(MacroValue::Sql)
 }
 
-fn render(expander: &mut Expander, template: &Fragment) -> Result<String> {
+fn render(expander: &mut Expander, template: &Fragment, scope: Bindings) -> Result<String> {
     let macros = expander.context.macros;
     let named: BTreeSet<_> = macros.jinja.values().chain([template]).flat_map(engine::names).collect();
     let mut globals = BTreeMap::new();
@@ -65,13 +67,15 @@ fn render(expander: &mut Expander, template: &Fragment) -> Result<String> {
         let sql = expander.shaping(|expander| expander.layered(Layer::Argument, name))?.map(MacroValue::into_sql);
         globals.extend(sql.map(|sql| (name.as_str(), Jinja::from(sql))));
     }
-    let sql = engine::render(template, &macros.jinja, || {
-        let variables = macros.variables.iter().map(|(name, json)| Ok((name.clone(), from_json(json)?)));
-        let variables = variables.collect::<Result<BTreeMap<_, _>, minijinja::Error>>()?;
-        let gateway = variables.get("gateway").cloned().unwrap_or(Jinja::from(()));
-        let gateway = Jinja::from_function(move || gateway.clone());
-        let functions = [("gateway", gateway), ("var", lookup(variables)), ("blueprint_var", lookup(blueprint))];
-        Ok(functions.into_iter().chain(globals).collect())
+    let sql = calls::serving(expander, template, scope, |python_macros| {
+        engine::render(template, &macros.jinja, || {
+            let variables = macros.variables.iter().map(|(name, json)| Ok((name.clone(), from_json(json)?)));
+            let variables = variables.collect::<Result<BTreeMap<_, _>, minijinja::Error>>()?;
+            let gateway = variables.get("gateway").cloned().unwrap_or(Jinja::from(()));
+            let gateway = Jinja::from_function(move || gateway.clone());
+            let functions = [("gateway", gateway), ("var", lookup(variables)), ("blueprint_var", lookup(blueprint))];
+            Ok(functions.into_iter().chain(python_macros).chain(globals).collect())
+        })
     })?;
     let is_steady = unsteady.is_empty()
         || (printing::only_prints(template, &macros.jinja, &unsteady)

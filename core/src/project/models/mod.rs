@@ -183,6 +183,7 @@ impl<'a, 'f> Reader<'a, 'f> {
             Ok(library) => self.shared.library = library,
             Err(error) => self.errors.push(error),
         }
+        self.warnings.append(&mut self.shared.library.warnings);
         self.shared.macros.python = std::mem::take(&mut self.shared.library.macros);
         if self.errors.len() > before {
             let missing = files.iter().flat_map(|file| defined_names(&file.text));
@@ -193,7 +194,7 @@ impl<'a, 'f> Reader<'a, 'f> {
     fn read_python_models(&mut self) -> Vec<Loaded> {
         let files = self.texts(Content::PythonModels);
         let language = Language { names: self.shared.macros.names(self.shared.language.names), ..self.shared.language };
-        let decorated = python::models(&files, language, &mut self.errors);
+        let decorated = python::models(&files, language, &mut self.errors, &mut self.warnings);
         let problems = Problems::default();
         let scope = ReadContext::new(&self.shared, &problems);
         let loaded = scope.check(decorated).iter().flatten().flat_map(|one| python_model::read(one, &scope)).collect();

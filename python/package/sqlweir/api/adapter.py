@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
-from sqlweir.api import sql
+from sqlweir.api import merge, sql
 from sqlweir.api.errors import Mistake, Partial
 from sqlweir.host import results, rows
 from sqlweir.host.channel import Json, channel
@@ -82,6 +82,23 @@ class EngineAdapter(Partial):
         columns = ", ".join(f"{self._quoted(name)} {self._text(kind)}" for name, kind in types.items())
         self.execute(f"CREATE TABLE {'IF NOT EXISTS ' * exists}{self._text(table_name)} ({columns})")
 
+    def drop_schema(self, schema_name: Any, ignore_if_not_exists: bool = True, cascade: bool = False) -> None:
+        self.execute(
+            f"DROP SCHEMA {'IF EXISTS ' * ignore_if_not_exists}{self._text(schema_name)}{' CASCADE' * cascade}"
+        )
+
+    def create_table_like(self, target_table_name: Any, source_table_name: Any, exists: bool = True) -> None:
+        self.create_table(target_table_name, self.columns(source_table_name), exists)
+
+    def create_index(self, table_name: Any, index_name: str, columns: Any, exists: bool = True) -> None:
+        index = f"{'IF NOT EXISTS ' * exists}{self._quoted(index_name)}"
+        self.execute(f"CREATE INDEX {index} ON {self._text(table_name)} ({self._list(columns)})")
+
+    def update_table(self, table_name: Any, properties: dict[str, Any], where: Any = None) -> None:
+        from sqlglot import exp
+
+        self.execute(exp.update(table_name, properties, where=where, dialect=sql.known_dialect(self.dialect)))
+
     def drop_table(self, table_name: Any, exists: bool = True) -> None:
         self.execute(f"DROP TABLE {'IF EXISTS ' * exists}{self._text(table_name)}")
 
@@ -139,16 +156,22 @@ class EngineAdapter(Partial):
         source_table: Any,
         target_columns_to_types: Types | None = None,
         unique_key: Any = (),
+        when_matched: Any = None,
+        merge_filter: Any = None,
         **options: Any,
     ) -> None:
         """Replaces the rows that have the same key, and adds the others."""
-        if options.get("when_matched") or options.get("merge_filter") or not unique_key:
-            raise Mistake("`merge` takes a `unique_key`, and no `when_matched` or `merge_filter`", "use `execute`")
+        if not unique_key:
+            raise Mistake("`merge` has no `unique_key`", "give it a list of columns")
         keys = [self._text(key) for key in unique_key]
         with self._staged(target_table, source_table, _given_types(target_columns_to_types, options)) as (
             staged,
             names,
         ):
+            if when_matched or merge_filter:
+                tables = (self._text(target_table), staged)
+                self.execute(self._text(merge.statement(tables, names, keys, when_matched, merge_filter, self.dialect)))
+                return
             listed = ", ".join(f"{key} AS sqlweir_key_{index}" for index, key in enumerate(keys))
             same = " AND ".join(f"sqlweir_key_{index} = {key}" for index, key in enumerate(keys))
             self.delete_from(target_table, f"EXISTS (SELECT 1 FROM (SELECT {listed} FROM {staged}) AS k WHERE {same})")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from datetime import date, datetime, timedelta, timezone
-from typing import Union
+from typing import Any, Union
 
 from sqlweir.api.errors import Mistake
 from sqlweir.host.channel import channel
@@ -107,3 +107,16 @@ def make_inclusive_end(end: TimeLike, dialect: object = None) -> datetime:
 
 def make_inclusive(start: TimeLike, end: TimeLike, dialect: object = None) -> DatetimeRange:
     return to_datetime(start), make_inclusive_end(end)
+
+
+def to_time_column(time: TimeLike, kind: Any, dialect: object = None, time_column_format: str | None = None) -> Any:
+    """A time as a literal of a column's type."""
+    from sqlglot import exp
+
+    if kind.is_type("date"):
+        return exp.cast(exp.Literal.string(to_ds(time)), kind)
+    if kind.is_type(*exp.DataType.TEMPORAL_TYPES):
+        is_zoned = kind.is_type("timestamptz", "timestampltz")
+        return exp.cast(exp.Literal.string(to_tstz(time) if is_zoned else to_ts(time)), kind)
+    text = to_datetime(time).strftime(time_column_format or "%Y-%m-%d")
+    return exp.Literal.number(text) if kind.is_type(*exp.DataType.NUMERIC_TYPES) else exp.Literal.string(text)

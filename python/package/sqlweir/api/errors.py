@@ -2,6 +2,14 @@
 
 from __future__ import annotations
 
+# What to do in place of a part of the API, by its last name.
+_INSTEAD = dict.fromkeys(
+    ("spark", "snowpark", "bigframe", "fetch_pyspark_df"),
+    "return SQL with `is_sql=True` to compute in the warehouse, or read rows with `fetchdf` and return a frame",
+) | dict.fromkeys(
+    ("connection", "cursor"), "use `engine_adapter.execute` and `fetchall`: the binary holds the connection"
+)
+
 
 class SQLMeshError(Exception):
     """The base of the others, under the name that projects import."""
@@ -35,9 +43,8 @@ class Unsupported(Mistake, ImportError):
     """A part of SQLMesh's API that sqlweir lacks."""
 
     def __init__(self, name: str) -> None:
-        super().__init__(
-            f"sqlweir does not have SQLMesh's `{name}`", "docs/reference/python.md lists what a project can use"
-        )
+        hint = _INSTEAD.get(name.rpartition(".")[2], "docs/reference/python.md lists what a project can use")
+        super().__init__(f"sqlweir does not have SQLMesh's `{name}`", hint)
 
 
 class UnsupportedAttribute(Mistake, AttributeError):

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import string
+from collections import ChainMap
 from collections.abc import Iterator, MutableMapping
 from typing import Any
 
-from sqlweir.api import sql
-from sqlweir.api.errors import Mistake, Partial
+from sqlweir.api import snapshots, sql
+from sqlweir.api.errors import Mistake
 from sqlweir.api.settings import Choice
 from sqlweir.api.variables import MISSING, Variables, fetch
 from sqlweir.host.channel import Json, channel
@@ -27,18 +29,28 @@ class RuntimeStage(Choice):
     AFTER_ALL = "after_all"
 
 
-class Snapshot(Partial):
-    """A model as an environment has it."""
+class _Template(string.Template):
+    delimiter = "@"
 
-    def __init__(self, name: str, facts: Json = None) -> None:
-        self.name = name
-        if facts is not None:
-            self.parents = tuple(Snapshot(parent) for parent in facts["parents"])
-            self.intervals = [(start // 1000, end // 1000) for start, end in facts["intervals"]]
-            self.version = facts["version"]
 
-    def table_name(self, is_deployable: bool = True) -> str:
-        return str(channel.call("table", name=self.name))
+class _Texts(dict[str, str]):
+    """The text of each variable that a template names."""
+
+    def __init__(self, evaluator: MacroEvaluator, own: dict[str, Any]) -> None:
+        self._values = ChainMap({name.lower(): value for name, value in own.items()}, evaluator.locals)
+        self._dialect = evaluator.dialect
+
+    def __missing__(self, name: str) -> str:
+        value = self._values[name.lower()]
+        if isinstance(value, str):
+            return value
+        if sql.is_node(value) and (value.is_string or value.key == "identifier" or _is_bare_column(value)):
+            return str(value.name)
+        return to_sql(value, self._dialect)
+
+
+def _is_bare_column(node: Any) -> bool:
+    return node.key == "column" and not node.table
 
 
 def to_sql(value: Any, dialect: str) -> str:
@@ -117,9 +129,21 @@ class MacroEvaluator(Variables):
         columns = channel.call("columns", name=sql.name_text(model_name, self.dialect)) or [(UNKNOWN_COLUMNS, "")]
         return {name: sql.data_type(text, self._warehouse["dialect"]) for name, text in columns}
 
-    def get_snapshot(self, model_name: Any) -> Snapshot | None:
-        facts = channel.call("snapshot", name=sql.name_text(model_name, self.dialect))
-        return None if facts is None else Snapshot(facts["name"], facts)
+    def get_snapshot(self, model_name: Any) -> snapshots.Snapshot | None:
+        return snapshots.find(sql.name_text(model_name, self.dialect), self.dialect)
+
+    def template(self, text: Any, local_variables: dict[str, Any]) -> str:
+        """The text with the values of `@name` and `@{name}`. An unknown name stays as it is."""
+        return _Template(str(text)).safe_substitute(_Texts(self, local_variables))
+
+    def eval_expression(self, node: Any) -> Any:
+        """What `@EVAL` gives for a node, as a value of Python's."""
+        if not sql.is_node(node):
+            return node
+        result = self.parse_one(channel.call("expand", sql=f"@EVAL({sql.to_text(node, self.dialect)})")).unnest()
+        if result.is_number and not result.is_int:
+            return float(result.to_py())
+        return result.to_py() if result.key in ("literal", "neg", "boolean", "null") else result
 
     def resolve_tables(self, query: Any) -> Any:
         from sqlglot import exp

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from sqlweir.api import sql
+from sqlweir.api.errors import Mistake
 from sqlweir.api.settings import Choice, Settings
 
 
@@ -45,7 +47,23 @@ class IntervalUnit(Choice):
 
 
 class TimeColumn(Settings):
-    pass
+    @classmethod
+    def create(cls, v: Any, dialect: str) -> TimeColumn:
+        """Reads `column` or `(column, 'format')`. The format gets Python's codes."""
+        from sqlglot import Dialect, exp
+        from sqlglot.time import format_time
+
+        if isinstance(v, cls):
+            return v
+        if v is None:
+            raise Mistake("there is no `time_column`", "add it to `materialization_properties`")
+        column, *formats = v.expressions if isinstance(v, exp.Tuple) else [v.unnest() if sql.is_node(v) else v]
+        codes = Dialect.get_or_raise(sql.known_dialect(dialect)).TIME_MAPPING
+        time_format = format_time(formats[0].name, codes) if formats else "%Y-%m-%d"
+        return cls(
+            column=column if isinstance(column, exp.Column) else sql.parse_one(sql.name_text(column, dialect), dialect),
+            format=time_format,
+        )
 
 
 class ModelKind(Settings):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,28 @@ class Position:
 class Range:
     start: Position
     end: Position
+
+
+@dataclass(frozen=True)
+class TextEdit:
+    path: Any
+    range: Range
+    new_text: str
+
+
+@dataclass(frozen=True)
+class CreateFile:
+    path: Any
+    text: str
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A rule can offer one. It is not applied."""
+
+    title: str
+    edits: Sequence[TextEdit] = ()
+    create_files: Sequence[CreateFile] = ()
 
 
 @dataclass

@@ -7,19 +7,40 @@ from typing import Any, Generic, TypeVar, get_args
 from sqlweir.api.adapter import EngineAdapter
 from sqlweir.api.errors import Mistake
 from sqlweir.api.kinds import CustomKind
+from sqlweir.host.channel import channel
 
 Kind = TypeVar("Kind")
 
-_NOT_CALLED = {"create", "delete", "migrate", "promote", "demote"}
+_NOT_CALLED = {"migrate", "promote", "demote"}
 
 
 class CustomMaterialization(Generic[Kind]):
+    _own_table = ""
+
     def __init__(self, adapter: EngineAdapter) -> None:
         self.adapter = adapter
+
+    def create(self, table_name: str, model: Any, *_: Any, **__: Any) -> None:
+        """Creates an empty table with the model's columns."""
+        if table_name == self._own_table:
+            channel.call("create_own_table")
+        else:
+            self.adapter.create_table(table_name, model.columns_to_types)
+
+    def delete(self, name: str, **_: Any) -> None:
+        """Only the project's own code calls this."""
+        self.adapter.drop_table(name)
 
     def insert(self, table_name: str, query_or_df: Any, model: Any, is_first_insert: bool, **kwargs: Any) -> None:
         """Writes one batch into a table that exists."""
         raise Mistake(f"the materialization `{type(self).__name__}` has no `insert`")
+
+    def append(self, table_name: str, query_or_df: Any, *_: Any, **__: Any) -> None:
+        """Only the project's own code calls this: `insert` gets all of a batch's frames as one query."""
+        self.adapter.insert_append(table_name, query_or_df)
+
+    def _get_target_and_source_columns(self, model: Any, table_name: str, *_: Any, **__: Any) -> tuple[Any, None]:
+        return self.adapter.columns(table_name), None
 
     def _replace_query_for_model(self, model: Any, name: str, query_or_df: Any, *_: Any, **__: Any) -> None:
         self.adapter.replace_query(name, query_or_df, model.columns_to_types)
@@ -31,7 +52,7 @@ def name_of(materialization: type) -> str:
 
 def check_methods(materialization: type) -> None:
     for method in sorted(_NOT_CALLED & set(dir(materialization))):
-        hint = "sqlweir creates, changes and drops the table itself; keep only `insert`"
+        hint = "sqlweir changes and publishes the table itself; use `on_virtual_update` for what follows a switch"
         raise Mistake(f"a materialization cannot override `{method}`", hint)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from sqlweir.api import dates, sql
 from sqlweir.api.adapter import EngineAdapter
 from sqlweir.api.errors import Partial
+from sqlweir.api.snapshots import Snapshots
 from sqlweir.host.channel import Json, channel
 
 MISSING = object()
@@ -15,9 +16,12 @@ MISSING = object()
 def fetch(layer: str, name: str, dialect: str) -> Any:
     """The value of a variable of the configuration, of the blueprint or, for `local`, of any sort."""
     answer = channel.call("variable", layer=layer, name=name.lower())
-    if answer is None:
-        return MISSING
-    ((form, value),) = answer.items()
+    return MISSING if answer is None else untagged(answer, dialect)
+
+
+def untagged(tagged: Json, dialect: str) -> Any:
+    """A value that the binary has sent under the name of its form."""
+    ((form, value),) = tagged.items()
     if form == "json":
         return value
     if form == "sql":
@@ -33,6 +37,7 @@ def fetch(layer: str, name: str, dialect: str) -> Any:
 class Variables(Partial):
     def __init__(self, request: Json) -> None:
         self._warehouse = request["warehouse"]
+        self._is_signal: bool = request["request"] == "signal"
         self.dialect: str = request.get("dialect") or self._warehouse["dialect"]
         self.default_catalog: str | None = self._warehouse["default_catalog"]
 
@@ -52,6 +57,11 @@ class Variables(Partial):
     @property
     def engine_adapter(self) -> EngineAdapter:
         return EngineAdapter(self._warehouse)
+
+    @property
+    def snapshots(self) -> Snapshots:
+        """The model and its parents. Where code belongs to no model, or is a signal, every model."""
+        return Snapshots(self.dialect, self._is_signal)
 
     def resolve_table(self, model_name: Any) -> str:
         """The table that holds a model's rows in this environment."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlweir.api.decorators import Registration, macro, model, registrations, signal
 from sqlweir.api.errors import Mistake
-from sqlweir.deploy import closure, installed
+from sqlweir.deploy import closure, installed, left_out
 from sqlweir.deploy.closure import Closure
 from sqlweir.deploy.properties import STATEMENTS, Writer
 from sqlweir.deploy.sources import Sources
@@ -30,6 +30,7 @@ class _Reader:
 
     def __init__(self, files: list[str]) -> None:
         self.errors: list[Json] = []
+        self.warnings: dict[Statement, Json] = {}
         imported = modules.from_files()
         self.modules = [found for path in files for found in self.attempt(path, 1, modules.import_file, path)]
         # What a file registered before it failed does not count.
@@ -54,7 +55,17 @@ class _Reader:
     def code(self, source: Source, registration: Registration) -> Json:
         found, code = closure.of_registration(self.sources, source, registration)
         self._check_repeatable(found)
+        self._warn_of_left_out(found, source)
         return code
+
+    def _warn_of_left_out(self, found: Closure, entry: Source) -> None:
+        for source, statement in left_out.assignments(self.sources, found, entry):
+            self.warnings[statement] = {
+                "kind": "project",
+                "message": "this assignment is not deployed, so what its call does is not done when the code runs",
+                "hint": "if the call changes a setting, write it on a line of its own without `=`, or in the function",
+                "location": _location(source, statement.line),
+            }
 
     def _check_repeatable(self, found: Closure) -> None:
         for source, name in found.constants:
@@ -80,6 +91,7 @@ class _Reader:
     def named_class(self, source: Source, found: type, name: str) -> Json:
         needed, code = closure.of_definition(self.sources, source, found.__name__)
         self._check_repeatable(needed)
+        self._warn_of_left_out(needed, source)
         return {"name": name, "code": code, "location": _location(source, _class_line(source, found))}
 
 
@@ -128,6 +140,7 @@ def library(request: Json) -> Json:
         "rules": classes("linter", Rule, rule),
         "materializations": classes("materializations", CustomMaterialization, materialization),
         "errors": reader.errors,
+        "warnings": list(reader.warnings.values()),
     }
 
 
@@ -162,7 +175,8 @@ def models(request: Json) -> Json:
             "blueprints": None if blueprints is None else [_blueprint(one, writer) for one in _listed(blueprints)],
         }
 
-    return {"models": reader.each(model, describe), "errors": reader.errors}
+    described = reader.each(model, describe)
+    return {"models": described, "errors": reader.errors, "warnings": list(reader.warnings.values())}
 
 
 def _listed(value: Any) -> list[Any]:

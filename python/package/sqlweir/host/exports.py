@@ -13,19 +13,22 @@ from sqlweir.api.errors import Unsupported
 _HOMES = {
     "adapter": "EngineAdapter",
     "arguments": "SQL",
+    "console": "get_console",
     "context": "Context ExecutionContext",
     "dates": """DatetimeRange DatetimeRanges TimeLike make_exclusive make_inclusive make_inclusive_end now now_ds
-        now_timestamp to_date to_datetime to_ds to_timestamp to_ts to_tstz yesterday yesterday_ds
+        now_timestamp to_date to_datetime to_ds to_time_column to_timestamp to_ts to_tstz yesterday yesterday_ds
         yesterday_timestamp""",
     "decorators": "macro model signal",
     "errors": "AuditError ConfigError MacroEvalError SQLMeshError",
-    "evaluator": "MacroEvaluator RuntimeStage Snapshot",
+    "evaluator": "MacroEvaluator RuntimeStage",
     "kinds": """CustomKind EmbeddedKind ExternalKind FullKind IncrementalByPartitionKind IncrementalByTimeRangeKind
         IncrementalByUniqueKeyKind IncrementalUnmanagedKind IntervalUnit ManagedKind ModelKind ModelKindName
         OnAdditiveChange OnDestructiveChange SCDType2ByColumnKind SCDType2ByTimeKind SeedKind TimeColumn ViewKind""",
-    "linter": "Position Range Rule RuleViolation",
+    "linter": "CreateFile Fix Position Range Rule RuleViolation TextEdit",
     "materialization": "CustomMaterialization",
+    "merge": "MERGE_SOURCE_ALIAS MERGE_TARGET_ALIAS",
     "models": "DF ExternalModel Model PythonModel Query QueryOrDF SeedModel SqlModel TableName",
+    "snapshots": "Snapshot",
     "sql": "normalize_model_name parse parse_one",
     "validators": """bool_validator column_validator list_of_fields_validator model_validator
         validate_list_of_strings validate_string""",
@@ -35,7 +38,8 @@ _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split
 _MODULES = """core core._typing core.config core.config.categorizer core.config.common core.config.connection
     core.config.format core.config.gateway core.config.janitor core.config.linter core.config.migration
     core.config.model core.config.naming core.config.plan core.config.root core.config.run core.config.scheduler
-    core.config.ui core.context core.dialect core.engine_adapter core.engine_adapter._typing core.engine_adapter.base
+    core.config.ui core.console
+    core.context core.dialect core.engine_adapter core.engine_adapter._typing core.engine_adapter.base
     core.linter core.linter.rule core.macros core.model core.model.decorator core.model.definition core.model.kind
     core.node core.notification_target core.signal core.snapshot core.snapshot.definition core.snapshot.evaluator
     core.user integrations integrations.github integrations.github.cicd integrations.github.cicd.config utils

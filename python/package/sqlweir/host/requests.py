@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from sqlweir.api import arguments, dates, sql
@@ -12,9 +12,9 @@ from sqlweir.api.adapter import EngineAdapter
 from sqlweir.api.context import Context, ExecutionContext
 from sqlweir.api.errors import Mistake
 from sqlweir.api.evaluator import MacroEvaluator, to_sql
-from sqlweir.api.materialization import kind_of
+from sqlweir.api.materialization import CustomMaterialization, kind_of
 from sqlweir.api.models import described
-from sqlweir.api.variables import MISSING, fetch
+from sqlweir.api.variables import MISSING, fetch, untagged
 from sqlweir.host import duckdb_copy, rows
 from sqlweir.host.channel import Json, channel
 from sqlweir.host.modules import modules
@@ -24,6 +24,8 @@ def macro(request: Json) -> Json:
     """The SQL that a macro gives: one text, or a list of them."""
     function = modules.entry(request["code"])
     evaluator = MacroEvaluator(request)
+    if request.get("is_jinja"):
+        return _called_in_jinja(function, evaluator, request)
     dialect = evaluator.dialect
     given = [evaluator, *(arguments.parse(text, dialect) for text in request["arguments"])]
     named = {name: arguments.parse(text, dialect) for name, text in request["named"].items()}
@@ -39,6 +41,26 @@ def macro(request: Json) -> Json:
     if isinstance(result, (list, tuple)) or inspect.isgenerator(result):
         return [text(item) for item in _flat(result) if item is not None]
     return text(result)
+
+
+def _called_in_jinja(function: Callable[..., Any], evaluator: MacroEvaluator, request: Json) -> Json:
+    """A template passes values and gets one back, whatever the annotations say."""
+    dialect = evaluator.dialect
+    given = [untagged(value, dialect) for value in request["arguments"]]
+    named = {name: untagged(value, dialect) for name, value in request["named"].items()}
+
+    def plain(value: Any) -> Json:
+        if value is None or isinstance(value, (str, bool, int, float)):
+            return value
+        if sql.is_node(value):
+            return sql.to_text(value, dialect)
+        if isinstance(value, Mapping):
+            if not all(isinstance(key, str) for key in value):
+                raise Mistake("it returned a dict whose keys are not text", "return a list of pairs")
+            return {key: plain(item) for key, item in value.items()}
+        return [plain(item) for item in value] if isinstance(value, Iterable) else str(value)
+
+    return plain(function(evaluator, *given, **named))
 
 
 def _flat(items: Iterable[Any]) -> Iterator[Any]:
@@ -111,15 +133,38 @@ def lint(request: Json) -> Json:
     return violations
 
 
+def _materialization(request: Json) -> tuple[Any, Any]:
+    """A custom materialization, and the model as it sees it."""
+    found = modules.entry(request["code"])
+    model = described(request["model"])
+    model.custom_kind = kind_of(found)
+    # Its validators run even if nothing looks at the kind.
+    _ = model.kind
+    materialization = found(EngineAdapter(request["warehouse"]))
+    materialization._own_table = request["table"]
+    return materialization, model
+
+
+def create_table(request: Json) -> Json:
+    """Has a custom materialization create a table. The result says which of its methods are its own."""
+    materialization, model = _materialization(request)
+    offered = {
+        "table_name": request["table"],
+        "model": model,
+        "is_table_deployable": request["is_table_deployable"],
+        "render_kwargs": _times(request),
+        "skip_grants": True,
+    }
+    materialization.create(**_taken(materialization.create, offered))
+    own = type(materialization)
+    return {name: getattr(own, name) is not getattr(CustomMaterialization, name) for name in ("create", "delete")}
+
+
 def materialize(request: Json) -> None:
     """Has a custom materialization write one batch."""
-    dialect = request["warehouse"]["dialect"]
-    materialization = modules.entry(request["code"])
-    insert = materialization(EngineAdapter(request["warehouse"])).insert
-    model = described(request["model"])
-    model.custom_kind = kind_of(materialization)
-    # Its validators run even if `insert` never looks at the kind.
-    _ = model.kind
+    materialization, model = _materialization(request)
+    insert = materialization.insert
+    query = sql.parse_one(request["query"], request["warehouse"]["dialect"])
     times = _times(request)
     offered = {"is_first_insert": request["is_first_insert"], "render_kwargs": times, **times}
-    insert(request["table"], sql.parse_one(request["query"], dialect), model, **_taken(insert, offered))
+    insert(request["table"], query, model, **_taken(insert, offered))

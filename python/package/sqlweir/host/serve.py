@@ -29,6 +29,7 @@ _HANDLERS = {
     "frames": "sqlweir.host.requests",
     "signal": "sqlweir.host.requests",
     "lint": "sqlweir.host.requests",
+    "create_table": "sqlweir.host.requests",
     "materialize": "sqlweir.host.requests",
 }
 
