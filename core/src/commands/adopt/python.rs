@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::restore::statements_of;
 use super::snapshot::Snapshot;
 use crate::engine::Engine;
 use crate::model::{Kind, Macros, Model};
@@ -51,6 +52,7 @@ fn used_outside_statements<'a>(
     let variables = snapshot.entries("python_env").into_iter().filter(|(name, _)| !unused.contains_key(name));
     let parts = ["query", "jinja_macros", "audits", "audit_definitions"].map(|part| snapshot.property(part));
     let mut pending: Vec<_> = variables.map(|(_, value)| value).chain(parts).map(Value::to_string).collect();
+    pending.extend(["pre_statements", "post_statements"].into_iter().flat_map(|list| statements_of(snapshot, list)));
     let mut used = BTreeMap::new();
     while let Some(text) = pending.pop().map(|text| text.to_lowercase()) {
         let (named, rest): (BTreeMap<_, _>, _) =

@@ -81,7 +81,7 @@ impl Writer<'_> {
         let mut macros = if is_runnable { self.macros()? } else { Macros::default() };
         macros.gateway.clone_from(&self.engine.gateway);
         let mut statements = vec![format!("MODEL (\n  {}\n)", self.properties(extent).join(",\n  "))];
-        let listed = |name| items(self.snapshot.property(name)).iter().map(sql).filter(|_| is_runnable);
+        let listed = |name| statements_of(self.snapshot, name).into_iter().filter(|_| is_runnable);
         statements.extend(listed("pre_statements"));
         statements.push(match self.snapshot.text("source_type") {
             "sql" if is_runnable => sql(self.snapshot.property("query")),
@@ -224,6 +224,12 @@ impl Writer<'_> {
             found.blueprint_values.insert(name, value);
         }
     }
+}
+
+/// One of a snapshot's lists of statements. Those of an embedded model never run, so only its `@DEF`s count.
+pub(super) fn statements_of(snapshot: &Snapshot, list: &str) -> Vec<String> {
+    let counts = |statement: &String| snapshot.kind() != "EMBEDDED" || statement.to_lowercase().contains("@def");
+    items(snapshot.property(list)).iter().map(sql).filter(counts).collect()
 }
 
 /// The statements that define an audit.
