@@ -170,7 +170,11 @@ impl Secrets {
         let statement = statement.to_ascii_lowercase();
         let mut values = Vec::new();
         for found in expanded.iter().filter(|found| found.pieces().iter().any(|piece| statement.contains(piece))) {
-            let words = found.value.split(|character: char| !character.is_alphanumeric() && character != '_');
+            // Of JSON, a statement may hold only some of the values.
+            let is_whole = pieces(&found.value).take(WHOLE_PIECES).any(|whole| statement.contains(&whole));
+            let leaves = secret_leaves(&found.name, &found.value).filter(|_| !is_whole);
+            let texts = leaves.unwrap_or_else(|| vec![found.value.clone()]);
+            let words = texts.iter().flat_map(|text| text.split(|it: char| !it.is_alphanumeric() && it != '_'));
             values.extend(
                 found
                     .pieces()
@@ -304,6 +308,14 @@ mod tests {
         let text = r#"database analytics password ["northeast", "south"]"#;
         assert_eq!(secrets.mask(text), text);
         assert_eq!(secrets.mask(&format!("open db-17.internal plainword {json}")), "*** *** *** ***");
+    }
+
+    #[test]
+    fn a_failed_statement_with_one_secret_of_json_hides_none_of_its_other_words() {
+        let environment = [("TARGET".to_owned(), r#"{"table": "orders", "token": "made-up-17"}"#.to_owned())].into();
+        let statement = "CALL fetch('orders', 'made-up-17')";
+        let secrets = Secrets::in_statement(&Expanded::find(&environment, statement, ""), statement);
+        assert_eq!(secrets.mask("no table orders near made, in made-up-17"), "no table orders near ***, in ***");
     }
 
     #[test]
