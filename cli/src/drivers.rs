@@ -74,7 +74,10 @@ fn not_linked(kind: &str) -> Error {
     if types.contains(&feature) {
         return left_out(&format!("the {kind} adapter"), feature);
     }
-    let hint = format!("the types are {}; a plugin can add others (see docs/guides/plugins.md)", types.join(", "));
+    let hint = match kind {
+        "gcp_postgres" => "run the Cloud SQL Auth Proxy, and connect to it with `type: postgres`".to_owned(),
+        _ => format!("the types are {}; a plugin can add others (see docs/guides/plugins.md)", types.join(", ")),
+    };
     Error::new(ErrorKind::Unsupported, format!("there is no adapter for connection type `{kind}`")).with_hint(hint)
 }
 
@@ -136,6 +139,7 @@ mod tests {
             assert!(problem.ends_with(&format!("{kind}`")), "{problem}");
         }
         assert!(problem("oracle", json!({})).contains("no adapter for connection type `oracle`"));
+        assert!(problem("gcp_postgres", json!({})).contains("Cloud SQL Auth Proxy"));
     }
 
     #[test]

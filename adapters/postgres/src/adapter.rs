@@ -28,6 +28,8 @@ const KEYS: &[&str] = &[
     "sslrootcert",
     "sslcert",
     "sslkey",
+    "sslcrl",
+    "sslcrldir",
     "channel_binding",
     "hostaddr",
     "options",

@@ -1,5 +1,6 @@
 //! What libpq takes in place of absent keys: a service, then environment variables, then the password file.
 
+mod demands;
 mod passfile;
 mod service;
 
@@ -27,6 +28,8 @@ const VARIABLES: &[(&str, &str)] = &[
     ("sslrootcert", "PGSSLROOTCERT"),
     ("sslcert", "PGSSLCERT"),
     ("sslkey", "PGSSLKEY"),
+    ("sslcrl", "PGSSLCRL"),
+    ("sslcrldir", "PGSSLCRLDIR"),
 ];
 
 pub(crate) struct Completed {
@@ -47,6 +50,7 @@ pub(crate) fn complete(given: &Settings) -> Result<Completed> {
             settings = fill(settings, key, value, name)?;
         }
     }
+    demands::check(&settings)?;
     if let Some(address) = settings.get("hostaddr")? {
         settings = fill(settings, "host", address, "`hostaddr`")?;
     }

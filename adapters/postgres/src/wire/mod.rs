@@ -2,6 +2,7 @@
 
 mod endpoint;
 mod error;
+mod revocation;
 mod session;
 mod tls;
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use postgres::config::SslMode;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::client::{WebPkiServerVerifier, verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
@@ -16,6 +16,8 @@ use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStor
 use sqlweir_core::adapter::Settings;
 use sqlweir_core::{Error, ErrorKind, Result};
 use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::revocation::Revocation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Mode {
@@ -35,6 +37,7 @@ enum Roots {
 pub(super) struct Tls {
     mode: Mode,
     roots: Option<Roots>,
+    revocation: Revocation,
     /// The client's certificate and key.
     identity: Option<(PathBuf, PathBuf)>,
     connector: OnceLock<Result<MakeRustlsConnect>>,
@@ -75,7 +78,12 @@ impl Tls {
             (certificate, key) => certificate.zip(key),
         };
         let (roots, identity) = if mode == Mode::Disable { (None, None) } else { (roots, identity) };
-        Ok(Self { mode, roots, identity, connector: OnceLock::new() })
+        let folder = value("sslcrldir")?.map(|path| settings.project_dir().join(path));
+        let named = value("sslcrl")?;
+        let file = if named.is_none() && folder.is_some() { None } else { file(named, "root.crl") };
+        // Only a certificate that is checked can be found revoked.
+        let revocation = if roots.is_some() { Revocation { file, folder } } else { Revocation::default() };
+        Ok(Self { mode, roots, revocation, identity, connector: OnceLock::new() })
     }
 
     /// How to connect first, and how to try again if that fails.
@@ -103,11 +111,13 @@ impl Tls {
         let mut store = RootCertStore::empty();
         store.add_parsable_certificates(trusted.iter().flatten().cloned());
         let algorithms = provider.signature_verification_algorithms;
+        let revocation = self.revocation.verifier(&store, &provider)?;
+        let verifier = Verifier { mode: self.mode, trusted, store, revocation, algorithms };
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .map_err(|error| Error::new(ErrorKind::Connection, format!("cannot set up TLS: {error}")))?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(Verifier { mode: self.mode, trusted, store, algorithms }));
+            .with_custom_certificate_verifier(Arc::new(verifier));
         let Some((certificate, key)) = &self.identity else { return Ok(builder.with_no_client_auth()) };
         // The parser's message could quote a line of the key.
         let secret =
@@ -122,7 +132,7 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     found.filter(|found| !found.is_empty()).ok_or_else(|| unreadable(path, "expected PEM certificates"))
 }
 
-fn unreadable(path: &Path, reason: impl Display) -> Error {
+pub(super) fn unreadable(path: &Path, reason: impl Display) -> Error {
     Error::new(ErrorKind::Project, format!("cannot use {}: {reason}", path.display()))
 }
 
@@ -132,6 +142,7 @@ struct Verifier {
     mode: Mode,
     trusted: Option<Vec<CertificateDer<'static>>>,
     store: RootCertStore,
+    revocation: Option<Arc<WebPkiServerVerifier>>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -159,6 +170,15 @@ impl ServerCertVerifier for Verifier {
             // rustls objects to a server that presents an authority's own certificate, as a self-signed one often is.
             Err(rustls::Error::InvalidCertificate(CertificateError::Other(_))) if trusted.contains(certificate) => {}
             outcome => outcome?,
+        }
+        if let Some(revocation) = &self.revocation {
+            match revocation.verify_server_cert(certificate, intermediates, host, &[], now) {
+                // It looks at the name last, and whether that matters is for the mode to say.
+                Err(rustls::Error::InvalidCertificate(
+                    CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
+                )) => {}
+                outcome => outcome.map(|_| ())?,
+            }
         }
         if self.mode == Mode::VerifyFull {
             verify_server_name(&parsed, host)?;

@@ -89,6 +89,24 @@ fn a_key_comes_before_the_service_and_that_before_a_variable() {
 }
 
 #[test]
+fn a_demand_that_the_client_cannot_meet_sends_no_password() {
+    let machine = Machine::new();
+    let bound = json!({ "password": "p", "channel_binding": "require" });
+    for (keys, name, value) in [
+        (json!({ "password": "p" }), "PGREQUIREAUTH", "scram-sha-256"),
+        (bound.clone(), "PGREQUIREAUTH", "!md5,!scram-sha-256"),
+        (bound.clone(), "PGREQUIREAUTH", "gss"),
+        (json!({}), "PGGSSENCMODE", "require"),
+    ] {
+        fails(machine.connect(keys, json!({ name: value })), ErrorKind::Unsupported, name);
+    }
+    for methods in ["md5,scram-sha-256", "!password"] {
+        fails(machine.connect(bound.clone(), json!({ "PGREQUIREAUTH": methods })), ErrorKind::Connection, "binding");
+        assert!(!machine.logins.recv().unwrap().contains_key("password"));
+    }
+}
+
+#[test]
 fn the_first_line_that_matches_gives_the_password() {
     let machine = Machine::new();
     for (lines, expected) in [

@@ -6,5 +6,6 @@ mod libpq;
 mod login;
 mod pooler;
 mod readers;
+mod revocation;
 mod scratch;
 mod session;
