@@ -291,3 +291,17 @@ model_defaults: {dialect: duckdb}
     subject(project, "SELECT 1 AS n", &keys("labs"));
     project.fails(&["test"]).says(&["no gateway `labs`", "tests/test_subject.yml:3"]);
 }
+
+#[test]
+fn a_variant_input_keeps_the_type_of_each_value() {
+    let project = &mut Project::duckdb();
+    let keys = "\
+inputs:
+  src.t:
+    columns: {doc: VARIANT}
+    rows: [{doc: {size: 2}}, {doc: [a, b]}, {doc: 7}, {doc: '7'}, {doc: null}]
+outputs:
+  query: [{json: '{\"size\":2}'}, {json: '[\"a\",\"b\"]'}, {json: '7'}, {json: '\"7\"'}]";
+    subject(project, "SELECT CAST(CAST(doc AS JSON) AS TEXT) AS json FROM src.t WHERE doc IS NOT NULL", keys);
+    project.succeeds(&["test"]);
+}

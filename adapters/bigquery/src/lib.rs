@@ -144,6 +144,7 @@ fn templates() -> Templates {
     // An outer join and a correlated EXISTS need an equality, which IS NOT DISTINCT FROM is not.
     templates.same_value = "(TO_JSON_STRING(STRUCT({left} AS v)) = TO_JSON_STRING(STRUCT({right} AS v)))".into();
     templates.row_hash = Some("FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({columns})))".into());
+    templates.parse_json = "PARSE_JSON({text})".into();
     templates.map = "JSON_OBJECT({pairs})".into();
     templates
 }

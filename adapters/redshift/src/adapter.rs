@@ -86,6 +86,7 @@ fn templates() -> Templates {
     templates.hashes.extend([256, 512].map(|bits| (format!("SHA{bits}"), format!("SHA2({{text}}, {bits})"))));
     templates.no_rows = format!("SELECT {{columns}} FROM {}", stand_in::NOTHING);
     templates.array = "ARRAY({items})".into();
+    templates.parse_json = "JSON_PARSE({text})".into();
     templates.map = "OBJECT({pairs})".into();
     // Redshift does not document IS NOT DISTINCT FROM, and without an equality it joins by a nested loop.
     templates.same_value = "(COALESCE(FNV_HASH({left}), 0) = COALESCE(FNV_HASH({right}), 0) \

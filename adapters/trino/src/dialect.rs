@@ -55,6 +55,7 @@ fn templates() -> Templates {
         Some("FROM_BIG_ENDIAN_64(XXHASH64(TO_UTF8(JSON_FORMAT(CAST(ROW({columns}) AS JSON)))))".into());
     templates.hashed_value = Some("CAST({value} AS VARCHAR)".into());
     templates.array = "ARRAY[{items}]".into();
+    templates.parse_json = "JSON_PARSE({text})".into();
     templates.map = "MAP(ARRAY[{keys}], ARRAY[{values}])".into();
     templates.record = "ROW({fields})".into();
     // Only an equality is hashed. The arrays are empty for a value that does not equal itself, as NULL does not.

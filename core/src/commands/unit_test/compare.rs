@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, VecDeque};
 
 use super::RowDifference;
-use super::fixture::is_json;
+use super::fixture::holds_json;
 use crate::Timestamp;
 use crate::adapter::Row;
 use crate::sql::types::{self, Family};
@@ -43,9 +43,7 @@ impl Rule {
             Family::Date | Family::Timestamp { .. } => Self::Time,
             Family::Other if matches!(upper.as_str(), "BOOL" | "BOOLEAN") => Self::Boolean,
             Family::Other if upper.starts_with("ENUM") && upper.ends_with(')') => Self::Text,
-            Family::Other if is_json(&upper) || matches!(upper.as_str(), "VARIANT" | "OBJECT" | "ARRAY" | "SUPER") => {
-                Self::Json
-            }
+            Family::Other if holds_json(&upper) => Self::Json,
             Family::Other if words.iter().any(|word| matches!(types::family(word), Family::Float { .. })) => {
                 Self::SpeltWithFloats
             }

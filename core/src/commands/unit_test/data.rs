@@ -130,7 +130,7 @@ impl TestValue {
         }
     }
 
-    fn to_json(&self) -> Json {
+    pub(super) fn to_json(&self) -> Json {
         match self {
             Self::Null => Json::Null,
             Self::Scalar(scalar) => scalar.to_json(),

@@ -99,7 +99,7 @@ fn texts<'v>(
         TestValue::Scalar(scalar) => Some(cast(plain(scalar, Some(data_type), dialect), Some(&dialect.types.text))),
         _ => None,
     };
-    if values.clone().all(fits) { None } else { values.map(text).collect() }
+    if is_variant(data_type) || values.clone().all(fits) { None } else { values.map(text).collect() }
 }
 
 fn is_numeric(family: Family) -> bool {
@@ -185,10 +185,14 @@ fn literal(value: &TestValue, data_type: Option<&str>, bench: &Bench<'_>) -> Res
         let items = items.iter().map(|value| literal(value, item, bench)).collect::<Result<Vec<_>>>()?;
         Ok::<_, Error>(fill(&dialect.templates.array, &[("items", &items.join(", "))]))
     };
+    let json = || dialect.string(&value.to_json().to_string());
+    let parsed = || fill(&dialect.templates.parse_json, &[("text", &json())]);
     let sql = match (value, nesting.map(|data_type| Nesting::of(data_type, dialect))) {
         (TestValue::Null, _) => "NULL".to_owned(),
+        (TestValue::Scalar(_), _) if data_type.is_some_and(is_variant) => parsed(),
         (TestValue::Scalar(scalar), _) => plain(scalar, data_type, dialect),
-        (_, Some(Nesting::Json)) => dialect.string(&value.to_cell().unwrap_or_default()),
+        (_, Some(Nesting::Json)) => parsed(),
+        (_, Some(Nesting::Text)) => json(),
         (TestValue::List(items), None) => list(items, None)?,
         (TestValue::List(items), Some(Nesting::List(item))) => list(items, Some(item))?,
         (TestValue::Map(entries), None) => {
@@ -245,6 +249,8 @@ enum Nesting<'a> {
     /// The names and the types of the fields.
     Record(Vec<String>, Vec<&'a str>),
     Json,
+    /// It holds JSON as it is written.
+    Text,
     Flat,
 }
 
@@ -269,14 +275,22 @@ impl<'a> Nesting<'a> {
                 let name = |field: &&[Token<'_>]| field[0].unquoted(dialect).unwrap_or_else(|| field[0].text.into());
                 Self::Record(parts.iter().map(name).collect(), parts.iter().map(|field| text(&field[1..])).collect())
             }
-            _ if is_json(data_type) || matches!(types::family(data_type), Family::Text { .. }) => Self::Json,
+            _ if holds_json(data_type) => Self::Json,
+            ([name, ..], _) if name.is("OBJECT") => Self::Json,
+            _ if matches!(types::family(data_type), Family::Text { .. }) => Self::Text,
             _ => Self::Flat,
         }
     }
 }
 
-pub(super) fn is_json(data_type: &str) -> bool {
-    ["JSON", "JSONB"].iter().any(|name| data_type.eq_ignore_ascii_case(name))
+pub(super) fn holds_json(data_type: &str) -> bool {
+    is_variant(data_type)
+        || ["JSON", "JSONB", "OBJECT", "ARRAY"].iter().any(|name| data_type.eq_ignore_ascii_case(name))
+}
+
+/// Whether each value keeps its own type, so that text is not read as JSON and a number does not become text.
+fn is_variant(data_type: &str) -> bool {
+    ["VARIANT", "SUPER"].iter().any(|name| data_type.eq_ignore_ascii_case(name))
 }
 
 fn cast(sql: String, data_type: Option<&str>) -> String {

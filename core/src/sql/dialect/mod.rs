@@ -211,6 +211,8 @@ pub struct Templates {
     pub array: String,
     /// A map from `{keys}` to `{values}`. In `{pairs}` they alternate.
     pub map: String,
+    /// The value that the JSON in `{text}` stands for, ready to be cast to a type such as `JSON` or `VARIANT`.
+    pub parse_json: String,
     /// A struct of `{fields}`.
     pub record: String,
     /// One field of a struct, with its `{name}` and `{value}`.
@@ -245,6 +247,7 @@ impl Default for Templates {
                 .into(),
             array: "[{items}]".into(),
             map: "MAP([{keys}], [{values}])".into(),
+            parse_json: "{text}".into(),
             record: "STRUCT({fields})".into(),
             field: "{value} AS {name}".into(),
             same_value: "(({left}) IS NOT DISTINCT FROM ({right}))".into(),
