@@ -31,6 +31,7 @@ const KEYS: &[&str] = &[
     "job_retry_deadline_seconds",
     "priority",
     "maximum_bytes_billed",
+    "reservation",
     "api_endpoint",
 ];
 
@@ -46,6 +47,7 @@ pub(crate) struct Config {
     pub(crate) location: Option<String>,
     pub(crate) priority: Option<String>,
     pub(crate) maximum_bytes_billed: Option<u64>,
+    pub(crate) reservation: Option<String>,
     pub(crate) job_limit: Option<Duration>,
     /// How often a job that BigQuery itself broke is run again.
     pub(crate) job_retries: u32,
@@ -57,10 +59,6 @@ pub(crate) struct Config {
 
 impl Config {
     pub(crate) fn read(settings: &Settings) -> Result<Self> {
-        if settings.get::<serde_json::Value>("reservation")?.is_some() {
-            return Err(Error::new(ErrorKind::Unsupported, "`reservation` in a bigquery connection is not supported")
-                .with_hint("assign the reservation to the execution project"));
-        }
         settings.allow_only(KEYS)?;
         let variables = Variables::of(settings);
         let credentials = Credentials::read(settings, &variables)?;
@@ -84,6 +82,7 @@ impl Config {
             location: settings.get("location")?,
             priority,
             maximum_bytes_billed: settings.get("maximum_bytes_billed")?,
+            reservation: settings.get("reservation")?,
             job_limit: seconds("job_execution_timeout_seconds")?,
             job_retries: settings.get("job_retries")?.unwrap_or(1),
             // A shorter silence would cut off the long polls for results.

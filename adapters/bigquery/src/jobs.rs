@@ -173,16 +173,14 @@ impl Jobs {
 
     fn attempt(&self, sql: &str, work: Work, handle: &mut Handle) -> Result<Result<Page, Failed>> {
         let api = &self.api;
-        let project = &self.api.config.execution_project;
         let mut job = self.job(sql);
         job.job_reference.get_or_insert_default().job_id = Some(handle.id.clone());
         self.cancellation.rename(handle.clone());
         // The id is ours, so a repeat of a request that did arrive is refused as a duplicate and does not run.
-        let accepted =
-            self.persist(|| match api.call(async || api.client.job().insert(project, job.clone()).await) {
-                Err(Fault::Refusal { status: 409, .. }) => Ok(Job::default()),
-                other => Ok(other?),
-            })?;
+        let accepted = self.persist(|| match self.submit(&job) {
+            Err(Fault::Refusal { status: 409, .. }) => Ok(Job::default()),
+            other => Ok(other?),
+        })?;
         if let Some(failed) = failure(&accepted) {
             return Ok(Err(failed));
         }
@@ -280,11 +278,18 @@ impl Jobs {
     /// A session that this fails to end expires after a day.
     pub(crate) fn end_session(&mut self) {
         if self.session.is_some() {
-            let api = &self.api;
-            let job = self.job("CALL BQ.ABORT_SESSION()");
-            let _ = api.call(async || api.client.job().insert(&api.config.execution_project, job.clone()).await);
+            let _ = self.submit(&self.job("CALL BQ.ABORT_SESSION()"));
             self.session = None;
         }
+    }
+
+    /// The client's model of a job has no field for its reservation.
+    fn submit(&self, job: &Job) -> Result<Job, Fault> {
+        let mut body = json!(job);
+        if let Some(reservation) = &self.api.config.reservation {
+            body["configuration"]["reservation"] = json!(reservation);
+        }
+        self.api.call_directly(Method::POST, "jobs", |request| request.json(&body))
     }
 
     fn job(&self, sql: &str) -> Job {

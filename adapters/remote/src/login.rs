@@ -1,7 +1,9 @@
 //! Requests to the services that issue credentials. Their errors show neither an address's path nor a secret.
 
+use std::io::Write;
 use std::net::IpAddr;
 use std::path::Path;
+use std::process::Stdio;
 use std::time::Duration;
 
 use reqwest::redirect::Policy;
@@ -171,6 +173,23 @@ pub fn read_token(source: &str, path: &Path) -> Result<String> {
     match text.trim() {
         "" => Err(denied(format!("the file that {source} names is empty"))),
         token => Ok(token.to_owned()),
+    }
+}
+
+/// Shows a person the page on which to log in. If no browser starts, the address that is printed still serves.
+pub fn open_browser(variables: &Variables, service: &str, page: &Url) {
+    let _ = writeln!(std::io::stderr(), "Log in to {service} in your browser. If none opens, go to\n  {page}");
+    let usual = match std::env::consts::OS {
+        "windows" => "rundll32 url.dll,FileProtocolHandler",
+        "macos" => "open",
+        _ => "xdg-open",
+    };
+    for line in std::env::split_paths(variables.get("BROWSER").unwrap_or(usual)) {
+        let Ok(mut command) = variables.command(line.to_string_lossy().trim_end_matches(" %s")) else { continue };
+        if let Ok(mut child) = command.arg(page.as_str()).stdout(Stdio::null()).stderr(Stdio::null()).spawn() {
+            std::thread::spawn(move || child.wait());
+            return;
+        }
     }
 }
 

@@ -50,6 +50,8 @@ pub enum Reply {
     Json(u16, Value),
     /// Sends a status and any bytes.
     Bytes(u16, Vec<u8>),
+    /// Sends a status and one header, such as `Location: /other`.
+    Header(u16, String),
     /// Closes the connection without a word.
     HangUp,
 }
@@ -155,12 +157,14 @@ fn read(stream: &TcpStream) -> Option<Request> {
 }
 
 fn write(mut stream: &TcpStream, reply: Reply) -> Option<()> {
-    let (status, body) = match reply {
-        Reply::Json(status, value) => (status, value.to_string().into_bytes()),
-        Reply::Bytes(status, bytes) => (status, bytes),
+    let (status, header, body) = match reply {
+        Reply::Json(status, value) => (status, String::new(), value.to_string().into_bytes()),
+        Reply::Bytes(status, bytes) => (status, String::new(), bytes),
+        Reply::Header(status, header) => (status, header + "\r\n", Vec::new()),
         Reply::HangUp => return None,
     };
-    let head = format!("HTTP/1.1 {status} Reply\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
+    let head =
+        format!("HTTP/1.1 {status} Reply\r\n{header}Content-Length: {}\r\nConnection: close\r\n\r\n", body.len());
     stream.write_all(&[head.into_bytes(), body].concat()).ok()
 }
 

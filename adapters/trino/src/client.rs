@@ -149,10 +149,15 @@ impl Client {
     /// A page's address is enough to read it, so one on another host, as behind a gateway, gets no login.
     fn request(&self, method: Method, url: &Url) -> RequestBuilder {
         let request = self.config.http.client().request(method, url.clone());
-        match url.origin() == self.config.endpoint.origin() {
-            true => request.headers(self.config.credentials.clone()),
-            false => request,
+        if url.origin() != self.config.endpoint.origin() {
+            return request;
         }
+        let request = request.headers(self.config.credentials.clone());
+        self.token().into_iter().fold(request, RequestBuilder::bearer_auth)
+    }
+
+    fn token(&self) -> Option<String> {
+        self.config.single_sign_on.as_ref()?.token()
     }
 
     fn page(&mut self, request: impl Fn(&Self) -> RequestBuilder) -> Result<Page> {
@@ -166,8 +171,29 @@ impl Client {
         })
     }
 
-    /// Repeats a request that was lost, or that the server was too busy for.
+    /// Sends a request, and once more after single sign-on if Trino asks for that.
     fn send(&self, request: impl Fn(&Self) -> RequestBuilder) -> Result<Reply> {
+        let token = self.token();
+        let reply = self.persist(&request)?;
+        let Some(login) = self.config.single_sign_on.as_ref().filter(|_| reply.status == 401) else { return Ok(reply) };
+        login.renew(token.as_deref(), &reply.headers, |url| self.poll_for_token(url))?;
+        self.persist(&request)
+    }
+
+    fn poll_for_token(&self, url: &Url) -> Result<Value> {
+        if self.cancellation.is_requested() {
+            return Err(cancelled());
+        }
+        let reply = self.persist(|client| client.config.http.client().get(url.clone()))?;
+        if reply.status == 200 {
+            Ok(serde_json::from_str(&reply.body).unwrap_or_default())
+        } else {
+            Err(reply.refusal())
+        }
+    }
+
+    /// Repeats a request that was lost, or that the server was too busy for.
+    fn persist(&self, request: impl Fn(&Self) -> RequestBuilder) -> Result<Reply> {
         let is_cancelled = || self.cancellation.is_requested();
         let mut backoff = Backoff::new(PATIENCE);
         let mut attempts = 0;

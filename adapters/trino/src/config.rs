@@ -13,12 +13,13 @@ use sqlweir_core::{Error, ErrorKind, Result};
 use sqlweir_remote::{Http, parse_endpoint};
 
 use crate::headers::Headers;
+use crate::oauth::SingleSignOn;
 
 #[rustfmt::skip]
 const KEYS: &[&str] = &[
     "host", "port", "http_scheme", "user", "catalog", "method", "password", "impersonation_user", "jwt_token",
     "client_certificate", "client_private_key", "cert", "verify", "roles", "session_properties", "http_headers",
-    "timezone", "source", "retries", "schema_location_mapping", "catalog_type_overrides",
+    "timezone", "source", "retries", "schema_location_mapping", "catalog_type_overrides", "timestamp_mapping",
 ];
 /// SQLMesh reads these only for a Kerberos login.
 #[rustfmt::skip]
@@ -35,6 +36,7 @@ pub(crate) struct Config {
     pub(crate) endpoint: Url,
     /// The login and the user's own headers, which go only to the endpoint.
     pub(crate) credentials: HeaderMap,
+    pub(crate) single_sign_on: Option<SingleSignOn>,
     /// What each session starts with.
     pub(crate) headers: Headers,
     pub(crate) catalog: String,
@@ -49,7 +51,7 @@ impl Config {
         let method = settings.get::<String>("method")?.unwrap_or_else(|| "no-auth".into());
         let user: String = settings.require("user")?;
         let authorization = match method.as_str() {
-            "no-auth" | "certificate" => None,
+            "no-auth" | "certificate" | "oauth" => None,
             "basic" | "ldap" => {
                 let password: String = settings.require("password")?;
                 Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
@@ -60,15 +62,11 @@ impl Config {
                     ErrorKind::Unsupported,
                     format!("the login method `{method}` is not supported"),
                 )
-                .with_hint("use no-auth, basic, ldap, jwt or certificate"));
+                .with_hint("use no-auth, basic, ldap, jwt, oauth or certificate"));
             }
         };
-        if settings.get::<Value>("timestamp_mapping")?.is_some() {
-            return Err(Error::new(ErrorKind::Unsupported, "`timestamp_mapping` is not supported")
-                .with_hint("remove it: Iceberg stores every timestamp in microseconds"));
-        }
-        let ignored = KERBEROS_KEYS.iter().chain(&["timestamp_mapping"]);
-        ignored.fold(settings.clone(), |settings, key| settings.without(key)).allow_only(KEYS)?;
+        check_timestamp_mapping(settings)?;
+        KERBEROS_KEYS.iter().fold(settings.clone(), |settings, key| settings.without(key)).allow_only(KEYS)?;
 
         let endpoint = endpoint(settings)?;
         if method != "no-auth" {
@@ -95,6 +93,7 @@ impl Config {
             http: client(settings, &endpoint, method == "certificate")?,
             endpoint,
             credentials,
+            single_sign_on: (method == "oauth").then(|| SingleSignOn::new(settings)),
             headers,
             catalog,
             attempts: settings.get("retries")?.unwrap_or(DEFAULT_ATTEMPTS),
@@ -122,6 +121,25 @@ fn pairs(settings: &Settings, key: &str) -> Result<Vec<(String, String)>> {
         _ => Err(invalid(format!("each value in `{key}` must be text"))),
     };
     settings.get::<Map<String, Value>>(key)?.unwrap_or_default().into_iter().map(pair).collect()
+}
+
+/// Iceberg keeps every timestamp in microseconds, so a mapping between precisions already holds as far as it can.
+fn check_timestamp_mapping(settings: &Settings) -> Result<()> {
+    let stored = |written: &str| {
+        let words = written.to_ascii_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
+        let words = words.replace("datetime", "timestamp").replace(" without time zone", "");
+        crate::types::stored(
+            &words.strip_prefix("timestamptz").map_or(words.clone(), |size| format!("timestamp{size} with time zone")),
+        )
+    };
+    match pairs(settings, "timestamp_mapping")?.into_iter().find(|(from, to)| stored(from) != stored(to)) {
+        None => Ok(()),
+        Some((from, to)) => Err(Error::new(
+            ErrorKind::Unsupported,
+            format!("`timestamp_mapping` can change only a precision, and not {from} to {to}"),
+        )
+        .with_hint("cast such columns in the models, or declare them in `columns`, and remove this entry")),
+    }
 }
 
 fn endpoint(settings: &Settings) -> Result<Url> {

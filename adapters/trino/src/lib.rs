@@ -6,6 +6,7 @@ mod client;
 mod config;
 mod dialect;
 mod headers;
+mod oauth;
 mod session;
 mod statements;
 mod types;

@@ -27,10 +27,10 @@ pub(crate) fn statements(cluster: &Cluster, operation: &Operation) -> Result<Vec
         }
         Operation::CreateTable { name, columns, storage } => {
             let definitions = standard::column_definitions(dialect, &Vec::from_iter(columns.iter().map(stored)));
-            format!("CREATE TABLE {} ({definitions}){}", sql(name), properties(dialect, storage, columns)?)
+            format!("CREATE TABLE {} ({definitions}){}", sql(name), properties(dialect, name, storage, columns)?)
         }
         Operation::CreateTableAs { name, query, storage } => {
-            format!("CREATE TABLE {}{} AS {query}", sql(name), properties(dialect, storage, &[])?)
+            format!("CREATE TABLE {}{} AS {query}", sql(name), properties(dialect, name, storage, &[])?)
         }
         Operation::CreateFilled { name, columns, query, storage } => {
             let names = Vec::from_iter(columns.iter().map(|column| dialect.quote(&column.name)));
@@ -39,7 +39,7 @@ pub(crate) fn statements(cluster: &Cluster, operation: &Operation) -> Result<Vec
             format!(
                 "CREATE TABLE {}{} AS SELECT {} FROM {}",
                 sql(name),
-                properties(dialect, storage, columns)?,
+                properties(dialect, name, storage, columns)?,
                 names.iter().zip(columns).map(cast).collect::<Vec<_>>().join(", "),
                 named_rows(query, &names),
             )
@@ -92,8 +92,7 @@ pub(crate) fn check_storage(storage: &Storage) -> Result<Vec<String>> {
             )
             .with_hint("use `table_format iceberg`, in a catalog of the Iceberg connector"));
         } else if name == "location" {
-            return Err(Error::new(ErrorKind::Unsupported, "every version of the model would share one `location`")
-                .with_hint("give the schema a place with the connection's `schema_location_mapping`"));
+            given_location(value)?;
         } else if IGNORED.contains(&name.as_str()) {
             ignored.push(format!("`{name}` does not change how Trino stores data"));
         }
@@ -101,12 +100,34 @@ pub(crate) fn check_storage(storage: &Storage) -> Result<Vec<String>> {
     Ok(ignored)
 }
 
-fn properties(dialect: &Dialect, storage: &Storage, columns: &[Column]) -> Result<String> {
+fn given_location(value: &str) -> Result<String> {
+    let text = unquote(value);
+    if text == value || text.trim_matches('/').is_empty() || text.replace("''", "").contains('\'') {
+        return Err(Error::new(ErrorKind::Project, "`location` must be one text in quotes")
+            .with_hint("write it like `location = 's3://bucket/shop/orders'`"));
+    }
+    Ok(text.replace("''", "'"))
+}
+
+/// Dropping a table deletes its folder. So each version has its own, beside the given one, which may be a table's too.
+fn table_location(given: &str, table: &ObjectName) -> String {
+    let given = given.trim_end_matches('/');
+    let is_bucket = given.split_once("://").is_some_and(|(_, rest)| !rest.contains('/'));
+    let name = format!("{}-{}", table.schema().name(), table.name());
+    let name = name.replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_");
+    format!("{given}{}{name}", if is_bucket { '/' } else { '-' })
+}
+
+fn properties(dialect: &Dialect, table: &ObjectName, storage: &Storage, columns: &[Column]) -> Result<String> {
     check_storage(storage)?;
     let mut properties = Vec::new();
     for (name, value) in &storage.properties {
         match name.as_str() {
             "storage_format" => properties.push(format!("format = {}", value.to_ascii_uppercase())),
+            "location" => {
+                let location = table_location(&given_location(value)?, table);
+                properties.push(format!("location = {}", dialect.string(&location)));
+            }
             _ if name == "table_format" || IGNORED.contains(&name.as_str()) => {}
             _ => properties.push(format!("{} = {value}", dialect.quote(name))),
         }

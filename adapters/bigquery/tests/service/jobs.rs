@@ -135,6 +135,7 @@ fn each_job_carries_the_connections_limits_and_the_tasks_labels() {
     let keys = json!({
         "execution_project": "payer", "quota_project": "quota", "location": "EU", "priority": "batch",
         "maximum_bytes_billed": 1000, "job_execution_timeout_seconds": 2,
+        "reservation": "projects/payer/locations/EU/reservations/night",
     });
     let mut connection = connect(&server, keys);
     task.environment = "Dev".into();
@@ -150,6 +151,7 @@ fn each_job_carries_the_connections_limits_and_the_tasks_labels() {
     assert_eq!(request.body["jobReference"]["location"], "EU");
     let expected = json!({
         "jobTimeoutMs": "2000",
+        "reservation": "projects/payer/locations/EU/reservations/night",
         "labels": { "sqlweir_environment": "dev", "sqlweir_model": format!("shop-{}", "m".repeat(58)), "team": "data" },
         "query": {
             "query": format!("SELECT 1\n{}", task.comment().unwrap()), "useLegacySql": false, "priority": "BATCH", "maximumBytesBilled": "1000",

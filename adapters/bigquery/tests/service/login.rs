@@ -76,7 +76,6 @@ fn wrong_keys_are_named_and_secrets_are_not() {
     let wrong = [
         (json!({ "method": "browser" }), "`browser` is not supported"),
         (json!({ "impersonated_service_account": "a/hunter2" }), "is not a service account"),
-        (json!({ "reservation": "a" }), "`reservation` in a bigquery connection"),
         (json!({ "method": "service-account", "keyfile": "hunter2" }), "cannot read `keyfile`"),
         (
             inline(json!({ "type": "service_account", "private_key": ["hunter2"] })),

@@ -23,11 +23,13 @@ pub(super) struct Turn<'a> {
 
 impl Memory {
     /// `key` is the one that turns the file off. A token that could be anyone's, for want of a `user`, gets no file.
-    pub(super) fn new(settings: &Settings, endpoint: &Url, key: &str) -> Result<Self> {
+    /// `purpose` is whatever else tells one of a user's tokens from another.
+    pub(super) fn new(settings: &Settings, endpoint: &Url, key: &str, purpose: &[&str]) -> Result<Self> {
         let user = settings.get::<String>("user")?.unwrap_or_default();
         let account: String = settings.require("account")?;
         let is_stored = settings.get(key)?.unwrap_or(true) && !user.is_empty();
-        let name = blake3::hash([key, endpoint.as_str(), &account, &user].join("\0").as_bytes()).to_hex();
+        let name =
+            blake3::hash([&[key, endpoint.as_str(), &account, &user], purpose].concat().join("\0").as_bytes()).to_hex();
         let folder = cache_folder(&Variables::of(settings)).filter(|_| is_stored);
         let file = folder.map(|folder| folder.join("sqlweir").join("logins").join(name.as_str()));
         Ok(Self { token: Mutex::default(), file })

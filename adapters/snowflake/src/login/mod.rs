@@ -3,6 +3,7 @@
 mod browser;
 mod key;
 mod memory;
+mod oauth;
 mod okta;
 mod workload;
 
@@ -40,6 +41,8 @@ pub(crate) enum Login {
         token: Token,
     },
     Browser(Browser, Memory),
+    ClientCredentials(oauth::Client),
+    AuthorizationCode(Box<oauth::Consent>),
     Okta(Okta),
     Workload(Workload),
 }
@@ -78,17 +81,22 @@ impl Login {
                 Self::Token { authenticator: named.to_uppercase(), token: Token::read(settings)? }
             }
             ("username_password_mfa", _) => {
-                Self::Mfa(Password::read(settings)?, Memory::new(settings, endpoint, "client_request_mfa_token")?)
+                Self::Mfa(Password::read(settings)?, Memory::new(settings, endpoint, "client_request_mfa_token", &[])?)
             }
             ("externalbrowser", _) => {
-                let memory = Memory::new(settings, endpoint, "client_store_temporary_credential")?;
+                let memory = Memory::new(settings, endpoint, "client_store_temporary_credential", &[])?;
                 Self::Browser(Browser::read(settings)?, memory)
+            }
+            ("oauth_client_credentials", _) => Self::ClientCredentials(oauth::Client::read(settings, endpoint)?),
+            ("oauth_authorization_code", _) => {
+                Self::AuthorizationCode(Box::new(oauth::Consent::read(settings, endpoint)?))
             }
             ("workload_identity", _) => Self::Workload(Workload::read(settings)?),
             (address, _) if address.contains("://") => Self::Okta(Okta::read(settings, named.clone())?),
             _ => {
                 let hint = "use snowflake, snowflake_jwt, externalbrowser, username_password_mfa, workload_identity, \
-                            oauth, programmatic_access_token, or Okta's address";
+                            oauth, oauth_authorization_code, oauth_client_credentials, programmatic_access_token, \
+                            or Okta's address";
                 let message = format!("the authenticator `{named}` is not supported");
                 return Err(Error::new(ErrorKind::Unsupported, message).with_hint(hint));
             }
@@ -96,7 +104,7 @@ impl Login {
     }
 
     pub(crate) fn needs_user(&self) -> bool {
-        !matches!(self, Self::Token { .. } | Self::Browser(..) | Self::Workload(_))
+        matches!(self, Self::Password(_) | Self::Mfa(..) | Self::KeyPair(_) | Self::Okta(_))
     }
 
     pub(crate) fn log_in(&self, dialogue: &Dialogue) -> Result<Grant> {
@@ -129,6 +137,8 @@ impl Login {
                 };
                 remembering(memory, again, afresh, |grant| &grant.id_token)
             }
+            Self::ClientCredentials(client) => client.log_in(dialogue),
+            Self::AuthorizationCode(consent) => consent.log_in(dialogue),
             Self::Okta(okta) => dialogue.send(None, || okta.fields(dialogue))?.data(),
             Self::Workload(workload) => dialogue.send(None, || workload.fields())?.data(),
         }

@@ -82,7 +82,12 @@ fn a_token_logs_in_without_a_user() {
 fn wrong_keys_are_named_and_secrets_are_not() {
     let server = account(|_| done());
     let wrong = [
-        (json!({ "authenticator": "oauth_client_credentials" }), "`oauth_client_credentials` is not supported"),
+        (json!({ "authenticator": "kerberos" }), "`kerberos` is not supported"),
+        (json!({ "authenticator": "oauth_client_credentials" }), "needs `oauth_client_id`"),
+        (
+            json!({ "authenticator": "oauth_authorization_code", "oauth_redirect_uri": "http://localhost.test" }),
+            "of this machine",
+        ),
         (json!({ "authenticator": "workload_identity" }), "aws, azure, gcp or oidc"),
         (json!({ "authenticator": "workload_identity", "workload_identity_provider": "oidc" }), "needs `token`"),
         (json!({ "authenticator": "snowflake_jwt" }), "needs `private_key`"),

@@ -2,6 +2,7 @@
 
 mod federation;
 mod login;
+mod oauth;
 mod requests;
 mod results;
 mod statements;

@@ -1,8 +1,8 @@
 //! A connection's keys and a model's options, of which nothing is sent anywhere.
 
 use serde_json::{Value, json};
-use sqlweir_core::SchemaName;
 use sqlweir_core::adapter::{Operation, Storage};
+use sqlweir_core::{ObjectName, SchemaName};
 
 use crate::open;
 
@@ -24,7 +24,7 @@ fn bad_keys_are_refused_without_their_values() {
         (json!({"session_properties": {"a=b,c": "hunter2"}}), "not the name of a session property"),
         (json!({"schema_location_mapping": {".*": "s3://hunter2"}}), "@{schema_name}"),
         (json!({"schema_location_mapping": {"(": "s3://hunter2/@{schema_name}"}}), "not a regular expression"),
-        (json!({"timestamp_mapping": {"TIMESTAMP": "TIMESTAMP(3)"}}), "`timestamp_mapping` is not supported"),
+        (json!({"timestamp_mapping": {"TIMESTAMP": "TIMESTAMP(3) WITH TIME ZONE"}}), "only a precision"),
     ] {
         let error = open(&keys(), &more).err().unwrap().to_string();
         assert!(error.contains(expected) && !error.contains("hunter2"), "{more}: {error}");
@@ -54,5 +54,25 @@ fn options_that_would_harm_data_are_refused() {
     };
     assert!(check("table_format", "'ICEBERG'").unwrap().is_empty());
     assert!(check("table_format", "'hive'").is_err());
-    assert!(check("location", "'s3://one'").is_err());
+    assert!(check("location", "'s3://' || 'one'").is_err());
+}
+
+#[test]
+fn timestamps_can_be_mapped_between_precisions() {
+    let mapping = json!({"TIMESTAMP": "timestamp(6)", "TIMESTAMPTZ": "TIMESTAMP(3)  WITH TIME ZONE"});
+    open(&keys(), &json!({ "timestamp_mapping": mapping })).unwrap();
+}
+
+#[test]
+fn each_version_gets_a_folder_beside_the_given_location() {
+    let adapter = open(&keys(), &Value::Null).unwrap();
+    for (given, expected) in
+        [("'s3://lake/it''s/'", "'s3://lake/it''s-shop-orders__1'"), ("'s3://lake'", "'s3://lake/shop-orders__1'")]
+    {
+        let mut storage = Storage::default();
+        storage.properties.push(("location".into(), given.into()));
+        let name = ObjectName::new("shop", "orders__1");
+        let sql = adapter.statements(&Operation::CreateTableAs { name, query: "SELECT 1".into(), storage }).unwrap();
+        assert!(sql.concat().contains(&format!("WITH (location = {expected})")), "{sql:?}");
+    }
 }

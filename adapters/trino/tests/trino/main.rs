@@ -3,6 +3,8 @@
 #[cfg(test)]
 mod keys;
 #[cfg(test)]
+mod oauth;
+#[cfg(test)]
 mod protocol;
 #[cfg(test)]
 mod server;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use sqlweir_core::adapter::{Access, Column, Connection, Operation, Row, Storage};
+use sqlweir_core::adapter::{Access, Column, Connection, ObjectKind, Operation, Replace, Row, Storage};
 use sqlweir_core::{ErrorKind, ObjectName, SchemaName};
 
 const TOKEN: &str = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJzcWx3ZWlyX3Rlc3QifQ.z4qOf__pGokat9zpE9EEVIduLW1EZzhr-mmyKmvJOuw";
@@ -113,5 +113,28 @@ fn a_change_that_is_still_running_is_stopped_before_it_is_judged() {
         }
         assert!(!session.settle_change(table, &ticket.unwrap()).unwrap());
         assert!(writing.join().unwrap().unwrap_err().message().contains("canceled"));
+    });
+}
+
+#[test]
+#[ignore = "needs Trino: run `cargo xtask test`"]
+fn versions_with_one_location_keep_their_own_files() {
+    with_table("location", &[Column::new("n", "INTEGER")], |session, table| {
+        let folder = std::env::temp_dir().join(table.schema().name());
+        let mut storage = Storage::default();
+        storage.properties.push(("location".into(), format!("'file://{}/orders'", folder.display())));
+        let [old, new] = ["orders__1", "orders__2"].map(|name| table.schema().object(name));
+        let create = |name: &ObjectName| Operation::CreateTableAs {
+            name: name.clone(),
+            query: "SELECT 1 AS n".into(),
+            storage: storage.clone(),
+        };
+        let rewrite = Operation::Replace(Replace::new(new.clone(), vec!["n".into()], "SELECT 2".into()));
+        let drop = Operation::Drop { name: old.clone(), kind: ObjectKind::Table };
+        session.apply(&[create(&old), create(&new), rewrite, drop]).unwrap();
+        let found = session.query(&format!(r#"SELECT n, "$path" LIKE '%/orders-%-orders__2/%' FROM {new}"#));
+        assert_eq!(found.unwrap().rows, [row(&["2", "true"])]);
+        session.execute(&format!("DROP TABLE {new}")).unwrap();
+        let _ = std::fs::remove_dir(folder);
     });
 }
