@@ -237,3 +237,11 @@ on_each_engine! {
         }
     }
 }
+
+#[test]
+fn a_managed_model_is_refused_where_the_warehouse_has_no_such_tables() {
+    let project = &mut Project::duckdb();
+    project.model("kept", "kind MANAGED, physical_properties (target_lag = '1 hour')", "SELECT n FROM src.clock");
+    project.plan_fails(&[]).says(&["kept.sql:1", "which the kind MANAGED needs", "use the kind VIEW"]);
+    assert!(project.relations("city").is_empty());
+}

@@ -93,7 +93,7 @@ impl<'a, 'b> Project<'a, 'b> {
     }
 
     /// Plans with other options and applies the plan.
-    pub(crate) fn plan_with(&mut self, choose: impl FnOnce(&mut PlanOptions)) -> Result<Vec<Batch>> {
+    pub fn plan_with(&mut self, choose: impl FnOnce(&mut PlanOptions)) -> Result<Vec<Batch>> {
         let mut options = PlanOptions::default();
         choose(&mut options);
         self.command(|workspace, observer| workspace.apply(&workspace.plan(&options)?, observer).map(drop))

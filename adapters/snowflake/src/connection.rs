@@ -212,6 +212,11 @@ impl SnowflakeConnection {
                 return widen::widen(self, table, column)
                     .or_else(|error| crate::iceberg::try_again(self, operation, error));
             }
+            Operation::CreateView(table) if table.kind == ObjectKind::ManagedTable => {
+                let table =
+                    crate::dynamic::with_warehouse(self.account.dialect(), table, self.session.first_warehouse())?;
+                return standard::apply(self, &[Operation::CreateView(table)]);
+            }
             _ => {}
         }
         let before = self.place.clone();
@@ -233,8 +238,8 @@ impl SnowflakeConnection {
         let database = catalog.map(|catalog| dialect.quote(catalog) + ".").unwrap_or_default();
         let list = names.iter().map(|name| dialect.string(name.name())).collect::<Vec<_>>().join(", ");
         let query = format!(
-            "SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE FROM {database}INFORMATION_SCHEMA.TABLES \
-             WHERE TABLE_SCHEMA IN ({list}) UNION ALL \
+            "SELECT TABLE_SCHEMA, TABLE_NAME, IFF(IS_DYNAMIC = 'YES', 'DYNAMIC TABLE', TABLE_TYPE) \
+             FROM {database}INFORMATION_SCHEMA.TABLES WHERE TABLE_SCHEMA IN ({list}) UNION ALL \
              SELECT SCHEMA_NAME, NULL, NULL FROM {database}INFORMATION_SCHEMA.SCHEMATA WHERE SCHEMA_NAME IN ({list})"
         );
         let rows = match self.query(&query) {
@@ -247,6 +252,7 @@ impl SnowflakeConnection {
             let kind = match kind.as_deref() {
                 Some("VIEW") => ObjectKind::View,
                 Some("MATERIALIZED VIEW") => ObjectKind::MaterializedView,
+                Some("DYNAMIC TABLE") => ObjectKind::ManagedTable,
                 _ => ObjectKind::Table,
             };
             found.entry(schema).or_default().extend(object.map(|object| (object, kind)));

@@ -3,6 +3,7 @@
 mod cells;
 mod config;
 mod connection;
+mod dynamic;
 mod iceberg;
 mod login;
 mod reply;
@@ -34,6 +35,7 @@ impl Driver for Snowflake {
     fn capabilities(&self) -> Capabilities {
         let mut capabilities = Capabilities::default();
         capabilities.supports_materialized_views = true;
+        capabilities.supports_managed_tables = true;
         capabilities.transactions_span_catalogs = true;
         capabilities.supports_cloning = true;
         capabilities.supports_merge = true;
@@ -139,6 +141,7 @@ fn templates() -> Templates {
         ) WHERE {column} <= {end}"
         .into();
     templates.row_hash = Some("HASH({columns})".into());
+    templates.parse_json = "PARSE_JSON({text})".into();
     templates.map = "OBJECT_CONSTRUCT({pairs})".into();
     templates
 }

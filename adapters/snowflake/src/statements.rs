@@ -4,7 +4,7 @@ use sqlweir_core::adapter::{Adapter, Column, ObjectKind, Operation, Row, Storage
 use sqlweir_core::{Error, ErrorKind, ObjectName, Result};
 use sqlweir_remote::{text_cells, unquote};
 
-use crate::{iceberg, parameter_sql, stored_name};
+use crate::{dynamic, iceberg, parameter_sql, stored_name};
 
 /// The most rows that every account allows in one `VALUES`.
 const MOST_VALUES: usize = 16_384;
@@ -45,12 +45,19 @@ pub(crate) fn statements(account: &dyn Adapter, operation: &Operation) -> Result
             format!("CREATE {kind} {}{options} AS {query}", sql(name))
         }
         Operation::CreateView(view) => {
-            let (kind, options) = shape(view.kind, &view.storage)?;
             // A view looks for a schema in its own database.
             let is_elsewhere = view.name.schema().catalog().is_some();
             let query = if is_elsewhere { queries::with_catalog(account, &view.query) } else { view.query.clone() };
-            format!("CREATE OR REPLACE {kind} {} COPY GRANTS{options} AS {query}", sql(&view.name))
+            if view.kind == ObjectKind::ManagedTable {
+                let (kind, options) = shape(view.kind, &dynamic::storage(dialect, &view.storage)?)?;
+                format!("CREATE OR REPLACE {kind} {}{options} COPY GRANTS AS {query}", sql(&view.name))
+            } else {
+                let (kind, options) = shape(view.kind, &view.storage)?;
+                format!("CREATE OR REPLACE {kind} {} COPY GRANTS{options} AS {query}", sql(&view.name))
+            }
         }
+        Operation::Refresh(name) => format!("ALTER DYNAMIC TABLE {} REFRESH", sql(name)),
+        Operation::Drop { name, kind } => format!("DROP {} IF EXISTS {}", keyword(*kind), sql(name)),
         // A bare new name would move the table to the session's current schema.
         Operation::RenameTable { name, to } => {
             format!("ALTER TABLE {} RENAME TO {}", sql(name), account.object_sql(&name.schema().object(to)))
@@ -62,13 +69,13 @@ pub(crate) fn statements(account: &dyn Adapter, operation: &Operation) -> Result
             };
             let columns: Vec<_> = columns.iter().map(each).collect();
             let columns = (!columns.is_empty()).then(|| format!("ALTER {}", columns.join(", ")));
-            let alter = |change| format!("ALTER {} {} {change}", kind.keyword(), sql(name));
+            let alter = |change| format!("ALTER {} {} {change}", keyword(*kind), sql(name));
             return Ok(own.into_iter().chain(columns).map(alter).collect());
         }
         Operation::Grant { name, kind, privilege, grantee } => {
             let privilege = standard::privilege_sql(privilege)?;
             let role = dialect.quote(&stored_name(dialect, grantee));
-            format!("GRANT {privilege} ON {} {} TO ROLE {role}", kind.keyword(), sql(name))
+            format!("GRANT {privilege} ON {} {} TO ROLE {role}", keyword(*kind), sql(name))
         }
         Operation::GrantUsage { schema, grantee } => {
             let role = dialect.quote(&stored_name(dialect, grantee));
@@ -77,7 +84,7 @@ pub(crate) fn statements(account: &dyn Adapter, operation: &Operation) -> Result
         Operation::Revoke { name, kind, privilege, grantee } => {
             let privilege = standard::privilege_sql(privilege)?;
             let role = dialect.quote(&stored_name(dialect, grantee));
-            format!("REVOKE {privilege} ON {} {} FROM ROLE {role}", kind.keyword(), sql(name))
+            format!("REVOKE {privilege} ON {} {} FROM ROLE {role}", keyword(*kind), sql(name))
         }
         _ => return standard::statements(account, operation),
     };
@@ -96,22 +103,27 @@ pub(crate) fn check_storage(storage: &Storage) -> Result<Vec<String>> {
     Ok(ignored)
 }
 
+fn keyword(kind: ObjectKind) -> &'static str {
+    if kind == ObjectKind::ManagedTable { "DYNAMIC TABLE" } else { kind.keyword() }
+}
+
 /// The keywords before an object's name, and the options after it.
 fn shape(kind: ObjectKind, storage: &Storage) -> Result<(String, String)> {
-    let mut keywords = kind.keyword().to_owned();
+    let mut keywords = keyword(kind).to_owned();
     let mut options = String::new();
     if kind != ObjectKind::View && !storage.clustered_by.is_empty() {
         options = format!(" CLUSTER BY ({})", storage.clustered_by.join(", "));
     }
-    let is_iceberg = kind == ObjectKind::Table && iceberg::is_asked_for(storage);
+    let is_table = matches!(kind, ObjectKind::Table | ObjectKind::ManagedTable);
+    let is_iceberg = is_table && iceberg::is_asked_for(storage);
     if is_iceberg {
-        keywords = format!("ICEBERG {keywords}");
+        keywords = keywords.replace("TABLE", "ICEBERG TABLE");
         // An account's default may be another catalog, in whose tables sqlweir cannot work.
         options.push_str(" CATALOG = 'SNOWFLAKE'");
     }
     for (name, value) in &storage.properties {
         let word = unquote(value).trim_matches('"').to_ascii_uppercase();
-        match (name.as_str(), word.as_str(), kind == ObjectKind::Table) {
+        match (name.as_str(), word.as_str(), is_table) {
             ("creatable_type", "TRANSIENT", true) | ("creatable_type", "SECURE", false) => {
                 keywords = format!("{word} {keywords}");
             }

@@ -15,6 +15,9 @@ pub struct Capabilities {
     pub recreate_materialized_view_on_evaluation: bool,
     /// Materialized views exist. Without them a model declared `materialized` is a plain view.
     pub supports_materialized_views: bool,
+    /// [Managed tables](super::ObjectKind::ManagedTable) exist, and [`Operation::Refresh`](super::Operation::Refresh)
+    /// works. Without them a model of the kind MANAGED is refused.
+    pub supports_managed_tables: bool,
     /// One transaction can hold DDL, writes and queries, and its queries see its writes.
     pub transactional_ddl: bool,
     /// [`Operation::RenameTogether`](super::Operation::RenameTogether) works. Without transactional DDL, core then
@@ -82,6 +85,7 @@ impl Default for Capabilities {
             recreate_view_on_evaluation: true,
             recreate_materialized_view_on_evaluation: true,
             supports_materialized_views: false,
+            supports_managed_tables: false,
             transactional_ddl: false,
             renames_together: false,
             quick_writes: false,

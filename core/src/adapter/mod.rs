@@ -364,15 +364,18 @@ pub enum ObjectKind {
     View,
     /// A materialized view.
     MaterializedView,
+    /// A table that the warehouse fills from a query, and keeps current.
+    ManagedTable,
 }
 
 impl ObjectKind {
-    /// The keyword for it in standard SQL.
+    /// The keyword for it in standard SQL. That has no managed tables, so their adapter brings a keyword of its own.
     pub fn keyword(self) -> &'static str {
         match self {
             Self::Table => "TABLE",
             Self::View => "VIEW",
             Self::MaterializedView => "MATERIALIZED VIEW",
+            Self::ManagedTable => "MANAGED TABLE",
         }
     }
 }

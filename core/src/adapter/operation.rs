@@ -33,6 +33,8 @@ pub enum Operation {
     CloneTable { name: ObjectName, source: ObjectName },
     /// Creates a view, or replaces the one of the same kind that has its name.
     CreateView(View),
+    /// Brings a managed table up to date with its sources, and waits for that.
+    Refresh(ObjectName),
     /// Drops a table or view, if it exists. It never cascades.
     Drop { name: ObjectName, kind: ObjectKind },
     /// Gives a table another name in the same schema.
@@ -84,6 +86,7 @@ impl Operation {
             | Self::CreateFilled { name, .. }
             | Self::CloneTable { name, .. }
             | Self::CreateView(View { name, .. })
+            | Self::Refresh(name)
             | Self::Drop { name, .. }
             | Self::RenameTable { name, .. }
             | Self::AddColumn { table: name, .. }
@@ -134,7 +137,7 @@ pub struct View {
     pub name: ObjectName,
     /// Its query.
     pub query: String,
-    /// [`ObjectKind::View`], or with the capability [`ObjectKind::MaterializedView`].
+    /// [`ObjectKind::View`], or with its capability [`ObjectKind::MaterializedView`] or [`ObjectKind::ManagedTable`].
     pub kind: ObjectKind,
     /// Its options.
     #[serde(default)]

@@ -40,6 +40,7 @@ impl OwnCatalog {
             | Operation::CreateFilled { name, .. }
             | Operation::CreateTableAs { name, .. }
             | Operation::CreateView(View { name, .. })
+            | Operation::Refresh(name)
             | Operation::Drop { name, .. }
             | Operation::RenameTable { name, .. }
             | Operation::AddColumn { table: name, .. }

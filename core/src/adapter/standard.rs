@@ -24,6 +24,7 @@ pub fn statements<A: Adapter + ?Sized>(adapter: &A, operation: &Operation) -> Re
         Operation::CreateView(view) => {
             format!("CREATE OR REPLACE {} {} AS {}", view.kind.keyword(), sql(&view.name), view.query)
         }
+        Operation::Refresh(_) => return Err(Error::unsupported("this warehouse has no managed tables")),
         Operation::Drop { name, kind } => format!("DROP {} IF EXISTS {}", kind.keyword(), sql(name)),
         Operation::RenameTable { name, to } => format!("ALTER TABLE {} RENAME TO {}", sql(name), dialect.quote(to)),
         Operation::RenameTogether(_) => return Err(Error::unsupported("standard SQL renames one table at a time")),

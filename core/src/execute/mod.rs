@@ -16,6 +16,7 @@ mod isolation;
 pub(crate) mod janitor;
 mod kept_tables;
 mod lost_history;
+mod managed;
 mod phase;
 mod pruning;
 mod python;
@@ -45,6 +46,7 @@ pub(crate) use recorder::Recorder;
 use verify::{Findings, Verdict};
 
 use crate::adapter::Operation;
+use crate::base::digest::Digest;
 use crate::base::sync::{lock, read, write};
 use crate::engine::{Engine, Engines, PendingWork, estimate};
 use crate::macros::RuntimeStage;
@@ -124,6 +126,7 @@ pub(crate) fn execute(
             audited: Arc::new(Mutex::new(state.audited.get(environment).cloned().unwrap_or_default())),
             publications: Arc::new(RwLock::new(std::mem::take(&mut state.publications))),
             unsaved: Arc::default(),
+            refreshed: Arc::default(),
             batches: Arc::new(Mutex::new(rounds.batches)),
             writing: Arc::new(RwLock::new(())),
         };
@@ -176,6 +179,8 @@ struct Execution<'a> {
     audited: Arc<Mutex<Audited>>,
     /// Records that changed with nothing in the warehouse, and so are stored together when the phase ends.
     unsaved: Arc<Mutex<Vec<Table>>>,
+    /// The managed tables that this phase has brought up to date.
+    refreshed: Arc<Mutex<BTreeSet<Digest>>>,
     batches: Arc<Mutex<u64>>,
     /// Shared by batches, except by one that has to be tried on its own.
     writing: Arc<RwLock<()>>,

@@ -37,7 +37,7 @@ pub(super) struct Job<'a> {
     pub(super) acted: RefCell<Acted>,
     /// What its Python has been warned of in earlier batches.
     warned: RefCell<BTreeSet<String>>,
-    stand_ins: &'a BTreeMap<usize, Option<String>>,
+    pub(super) stand_ins: &'a BTreeMap<usize, Option<String>>,
     pub(super) readers: &'a Readers,
     pub(super) notes: &'a mut Notes,
 }
@@ -64,6 +64,7 @@ impl Execution<'_> {
         if phase.is_empty() {
             return Ok(());
         }
+        lock(&self.refreshed).clear();
         let stand_ins = |engine: &Engine| match when {
             When::BeforeSwitch => self.stages.stand_ins_before_switch(engine.names()),
             When::AfterSwitch => BTreeMap::new(),
@@ -229,7 +230,10 @@ impl Job<'_> {
             let table = table.ok_or_else(|| Error::state("its table has no record"))?;
             match &self.node.model.kind {
                 Kind::View(options) => self.view(table, options)?,
-                _ => self.table_where_needed(table)?,
+                _ => {
+                    self.refresh_managed_inputs()?;
+                    self.table_where_needed(table)?;
+                }
             }
         }
         self.recheck(&self.task.rechecks)?;

@@ -1,12 +1,13 @@
 //! Evaluates a view model, as the view strategy decides.
 
 use super::phase::Job;
+use crate::adapter::ObjectKind;
 use crate::model::ViewOptions;
 use crate::render::audit;
 use crate::sql::{self, Relation};
 use crate::stages::view_strategy::{self, Situation, ViewAction};
 use crate::state::{Table, ViewRecord};
-use crate::{Result, TimeRange};
+use crate::{Action, Result, TimeRange};
 
 impl Job<'_> {
     pub(super) fn view(&mut self, mut table: Table, options: &ViewOptions) -> Result<()> {
@@ -18,8 +19,16 @@ impl Job<'_> {
             return Ok(());
         };
         let record = self.render(range, None, |renderer| renderer.view(node))?;
-        let decide = |situation| view_strategy::decide(situation, options, &self.execution.engine.capabilities);
-        let action = decide(self.situation(&table, &record, range)?);
+        let situation = self.situation(&table, &record, range)?;
+        let action = match view_strategy::decide(situation, options, &self.execution.engine.capabilities) {
+            ViewAction::Replace if situation == Situation::Routine && self.feeds_managed(&table) => ViewAction::Leave,
+            action => action,
+        };
+        // The warehouse does this too, but would fail at it unnoticed.
+        let refreshes = action == ViewAction::Leave && table.kind == ObjectKind::ManagedTable;
+        if refreshes {
+            self.refresh(node, &table)?;
+        }
         let statements = &node.model.statements;
         if action == ViewAction::Leave && statements.pre.is_empty() && statements.post.is_empty() {
             self.audit_query(&record)?;
@@ -39,11 +48,12 @@ impl Job<'_> {
             })?;
         }
         let tally = self.tally();
-        self.report(
-            if action == ViewAction::Leave { crate::Action::KeepView } else { crate::Action::CreateView },
-            None,
-            tally,
-        );
+        let done = match action {
+            _ if refreshes => Action::Refresh,
+            ViewAction::Leave => Action::KeepView,
+            ViewAction::Create | ViewAction::Replace => Action::CreateView,
+        };
+        self.report(done, None, tally);
         Ok(())
     }
 

@@ -115,6 +115,9 @@ pub(crate) enum Kind {
 #[serde(default)]
 pub(crate) struct ViewOptions {
     pub(crate) materialized: bool,
+    /// The kind MANAGED. Like a view it is made from a query and follows its sources, but the warehouse stores its rows.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) managed: bool,
     pub(crate) recreate_view_on_evaluation: Option<bool>,
     pub(crate) recreate_materialized_view_on_evaluation: Option<bool>,
 }
@@ -347,6 +350,7 @@ impl Kind {
     /// The name that `kind` takes, and that `@model_kind_name` gives.
     pub(crate) fn name(&self) -> &'static str {
         match self {
+            Self::View(options) if options.managed => "MANAGED",
             Self::View(_) => "VIEW",
             Self::Full => "FULL",
             Self::Seed(_) => "SEED",
@@ -366,6 +370,11 @@ impl Kind {
     /// Whether sqlweir keeps a table or a view for it.
     pub(crate) fn is_stored(&self) -> bool {
         !matches!(self, Self::Embedded | Self::External | Self::Audit)
+    }
+
+    /// Whether it is the kind MANAGED.
+    pub(crate) fn is_managed(&self) -> bool {
+        matches!(self, Self::View(options) if options.managed)
     }
 
     /// Whether each batch adds to what earlier batches wrote.

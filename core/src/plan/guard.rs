@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::adapter::{Column, Operation, Storage};
+use crate::adapter::{Column, ObjectKind, Operation, Storage, View};
 use crate::base::wording::first_of;
 use crate::engine::{Engine, PendingWork};
 use crate::model::Kind;
@@ -50,6 +50,9 @@ fn unsupported(engine: &Engine, node: &Node) -> Result<Vec<String>> {
             "`when_matched` and `merge_filter` need MERGE, which this warehouse does not have",
         ));
     }
+    if model.kind.is_managed() {
+        check_managed(engine, node)?;
+    }
     let mut storage = model.storage.clone();
     let mut sentences = engine.adapter().check_storage(&storage)?;
     if !sentences.is_empty() && model.kind.accumulates() && !matches!(model.kind, Kind::UniqueKey(_) | Kind::Scd2(_)) {
@@ -78,6 +81,19 @@ fn unsupported(engine: &Engine, node: &Node) -> Result<Vec<String>> {
     ];
     sentences.extend(others.into_iter().filter(|(applies, _)| *applies).map(|(_, sentence)| sentence.to_owned()));
     Ok(sentences)
+}
+
+/// The adapter writes the table's statement, so that a property which it lacks is found before any work.
+fn check_managed(engine: &Engine, node: &Node) -> Result<()> {
+    if !engine.capabilities.supports_managed_tables {
+        return Err(Error::unsupported(
+            "this warehouse has no tables that it keeps current, which the kind MANAGED needs",
+        )
+        .with_hint("use the kind VIEW to be always current, or FULL to compute it on a cron"));
+    }
+    let storage = node.model.storage.clone();
+    let table = View { kind: ObjectKind::ManagedTable, storage, ..View::new(node.name().clone(), "") };
+    engine.adapter().statements(&Operation::CreateView(table)).map(drop)
 }
 
 /// Refuses work that needs what only the files or the environment of another project have.

@@ -145,7 +145,7 @@ fn category(kind: ChangeKind, node: &Node, old: &Snapshot, impact: &Impact) -> O
 }
 
 fn outcome(node: &Node, old: &Snapshot, impact: &Impact) -> String {
-    let object = if matches!(node.model.kind, Kind::View(_)) { "view" } else { "table" };
+    let object = if matches!(&node.model.kind, Kind::View(view) if !view.managed) { "view" } else { "table" };
     let what = match () {
         () if !node.model.kind.is_stored() => "has no table".to_owned(),
         () if is_revised(node, old) => format!("keeps its {object}, which follows the change from now on"),

@@ -300,7 +300,7 @@ fn revision_after(old: &Snapshot, new: &Snapshot) -> Digest {
 fn can_keep_table(old: &Model, new: &Model) -> bool {
     match (&old.kind, &new.kind) {
         (Kind::Seed(_), _) | (_, Kind::Seed(_)) => false,
-        (Kind::View(old), Kind::View(new)) => old.materialized == new.materialized,
+        (Kind::View(old), Kind::View(new)) => old.materialized == new.materialized && old.managed == new.managed,
         (Kind::Scd2(_), Kind::Scd2(_)) => true,
         (Kind::Scd2(_), _) | (_, Kind::Scd2(_)) => false,
         (old, new) => old.name() == new.name() || (old.is_incremental() && new.is_incremental()),

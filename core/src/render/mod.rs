@@ -238,13 +238,15 @@ impl<'a> Renderer<'a> {
         self.spliced.take();
         self.used_stand_in.set(false);
         let query = self.query(node, RuntimeStage::Evaluating)?;
+        // That preview is a plain view, which takes none of a managed table's options.
+        let is_bare = node.model.kind.is_managed() && node.placement.is_preview();
         Ok(ViewRecord {
             query,
             reads: self.spliced.take().into_iter().collect(),
             signature: (!self.used_stand_in.get()).then(|| signature(self.layout, node, self.tables)),
             range: self.range,
             execution_time: self.execution_time,
-            storage: node.model.storage.clone(),
+            storage: if is_bare { Default::default() } else { node.model.storage.clone() },
         })
     }
 
@@ -408,7 +410,12 @@ pub(crate) fn without_rows(columns: &[Column], dialect: &Dialect) -> String {
 
 /// Everything but the time that decides a view's query and columns.
 fn signature(layout: &Layout, node: &Node, tables: &Tables) -> Digest {
-    let hasher = Hasher::new("view").each("part", layout.with_embedded(node), |hasher, part| {
+    let parts = match node.model.kind.is_managed() {
+        // The warehouse can lose track of a view that is replaced beneath a managed table.
+        true => layout.through_views(node).into_iter().filter(|part| part.is_transparent()).collect(),
+        false => layout.with_embedded(node),
+    };
+    let hasher = Hasher::new("view").each("part", parts, |hasher, part| {
         let parents = layout.parents(part).filter_map(|parent| tables.get(&parent.placement.table()?));
         hasher
             .digest(part.snapshot.data)

@@ -73,6 +73,10 @@ impl Placement {
         }
     }
 
+    pub(crate) fn is_preview(self) -> bool {
+        matches!(self, Self::Preview(..))
+    }
+
     pub(crate) fn writable(self) -> Option<Writable> {
         match self {
             Self::Owned(table) | Self::Preview(table, _) => Some(table),

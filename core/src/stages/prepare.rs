@@ -156,7 +156,7 @@ impl Preparer<'_, '_> {
             name,
             gateway: model.macros.gateway.clone(),
             kind: match &model.kind {
-                Kind::View(options) => view_strategy::object_kind(options, capabilities),
+                Kind::View(options) => view_strategy::object_kind(options, node.placement, capabilities),
                 _ => ObjectKind::Table,
             },
             history: History::of(model),

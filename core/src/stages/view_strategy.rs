@@ -2,6 +2,7 @@
 
 use crate::adapter::{Capabilities, ObjectKind};
 use crate::model::ViewOptions;
+use crate::snapshot::Placement;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Situation {
@@ -30,15 +31,18 @@ pub(crate) fn decide(situation: Situation, options: &ViewOptions, capabilities: 
     match situation {
         Situation::Missing => ViewAction::Create,
         Situation::Changed | Situation::FirstInsert => ViewAction::Replace,
+        Situation::Routine if options.managed => ViewAction::Leave,
         Situation::Routine if recreates && !capabilities.has_view_binding => ViewAction::Replace,
         Situation::Routine => ViewAction::Leave,
     }
 }
 
-pub(crate) fn object_kind(options: &ViewOptions, capabilities: &Capabilities) -> ObjectKind {
-    match options.materialized && capabilities.supports_materialized_views {
-        true => ObjectKind::MaterializedView,
-        false => ObjectKind::View,
+pub(crate) fn object_kind(options: &ViewOptions, placement: Placement, capabilities: &Capabilities) -> ObjectKind {
+    match () {
+        // A preview is never promoted, so nobody is made to pay for keeping it current.
+        () if options.managed && !placement.is_preview() => ObjectKind::ManagedTable,
+        () if options.materialized && capabilities.supports_materialized_views => ObjectKind::MaterializedView,
+        () => ObjectKind::View,
     }
 }
 

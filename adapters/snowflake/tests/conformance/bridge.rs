@@ -17,6 +17,7 @@ pub(crate) const BYTES: u64 = 1000;
 
 pub(crate) fn start(port: u16) -> Server {
     let emulator = Emulator::new(port);
+    let dynamic_tables = crate::dynamic::DynamicTables::default();
     Server::start(move |request| {
         let mut request = request.clone();
         if request.url.path().starts_with("/monitoring/queries/") {
@@ -25,6 +26,7 @@ pub(crate) fn start(port: u16) -> Server {
         let mut moves_to = None;
         if let Some(sql) = request.body["sqlText"].as_str() {
             let sql = respell(sql.split("\n/* sqlweir ").next().unwrap_or_default());
+            let sql = dynamic_tables.respell(&sql);
             if changes_type(&emulator, &request, &sql) {
                 let message = "SQL compilation error: cannot change column to another type or scale";
                 return Reply::Json(200, json!({ "success": false, "code": "002108", "message": message }));
@@ -87,7 +89,8 @@ fn respell(sql: &str) -> String {
         return "SELECT 1 WHERE FALSE".into();
     }
     // Its INFORMATION_SCHEMA.TABLES leaves views out.
-    if let Some(rest) = sql.strip_prefix("SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE FROM ")
+    if let Some(rest) = sql.strip_prefix("SELECT TABLE_SCHEMA, TABLE_NAME, IFF(")
+        && let Some((_, rest)) = rest.split_once(" FROM ")
         && let Some((tables, _)) = rest.split_once(" UNION ALL ")
     {
         let views = tables.replacen("INFORMATION_SCHEMA.TABLES", "INFORMATION_SCHEMA.VIEWS", 1);

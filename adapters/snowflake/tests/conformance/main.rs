@@ -1,6 +1,7 @@
 //! The conformance suite, on the account or the emulator in `SQLWEIR_TEST_SNOWFLAKE`.
 
 mod bridge;
+mod dynamic;
 mod runs;
 
 use std::process::ExitCode;

@@ -9,13 +9,15 @@ use sqlweir_remote::mock::Server;
 
 use crate::bridge::{BYTES, SECOND_DATABASE};
 
-const IN_RANGE: &str = "FROM $sales WHERE sold_on BETWEEN @start_date AND @end_date";
+pub(crate) const IN_RANGE: &str = "FROM $sales WHERE sold_on BETWEEN @start_date AND @end_date";
 
 pub(crate) fn add(suite: Suite, bridge: &Arc<Server>) -> Suite {
     let for_views = bridge.clone();
     let for_counting = bridge.clone();
     let for_batches = bridge.clone();
     let suite = suite.case("batches", move |project| batches(project, &for_batches));
+    let for_managed = bridge.clone();
+    let suite = suite.case("managed_models", move |project| crate::dynamic::managed_models(project, &for_managed));
     let suite = suite.case("current_database", current_database);
     suite.case("view_table_and_tags", move |project| view_table_and_tags(project, &for_views)).case(
         "idle_plans_cost_the_same",
@@ -28,7 +30,7 @@ pub(crate) fn add(suite: Suite, bridge: &Arc<Server>) -> Suite {
 }
 
 /// The DDL that a command sends, up to the first name, each with the model in its tag.
-fn ddl<T>(bridge: &Server, command: impl FnOnce() -> Result<T>) -> Result<Vec<String>> {
+pub(crate) fn ddl<T>(bridge: &Server, command: impl FnOnce() -> Result<T>) -> Result<Vec<String>> {
     let before = bridge.requests("query-request").len();
     command()?;
     let requests = bridge.requests("query-request").split_off(before);

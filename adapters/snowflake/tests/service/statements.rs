@@ -43,6 +43,39 @@ fn views_are_replaced_in_place_on_every_interval_and_keep_their_grants() {
 }
 
 #[test]
+fn a_managed_table_is_a_dynamic_table_on_its_own_warehouse_or_the_sessions() {
+    let kind = ObjectKind::ManagedTable;
+    let create = |properties: &[(&str, &str)]| {
+        let mut table = View::new(name(), "SELECT 1");
+        table.kind = kind;
+        table.storage.properties = storage(properties).properties;
+        Operation::CreateView(table)
+    };
+    let lag = ("target_lag", "'2 minutes'");
+    let operations = [
+        create(&[("creatable_type", "transient"), ("data_retention_time_in_days", "2"), lag]),
+        create(&[("table_format", "'iceberg'"), lag, ("warehouse", "'big'")]),
+        Operation::Refresh(name()),
+        Operation::Grant { name: name(), kind, privilege: "select".into(), grantee: "reader".into() },
+        Operation::Comment { name: name(), kind, description: Some("kept".into()), columns: Vec::new() },
+        Operation::Drop { name: name(), kind },
+    ];
+    let expected = [
+        "CREATE OR REPLACE TRANSIENT DYNAMIC TABLE $ DATA_RETENTION_TIME_IN_DAYS = 2 TARGET_LAG = '2 minutes' \
+         WAREHOUSE = \"SMALL\" COPY GRANTS AS SELECT 1",
+        "CREATE OR REPLACE DYNAMIC ICEBERG TABLE $ CATALOG = 'SNOWFLAKE' TARGET_LAG = '2 minutes' \
+         WAREHOUSE = \"BIG\" COPY GRANTS AS SELECT 1",
+        "ALTER DYNAMIC TABLE $ REFRESH",
+        "GRANT SELECT ON DYNAMIC TABLE $ TO ROLE \"READER\"",
+        "ALTER DYNAMIC TABLE $ SET COMMENT = 'kept'",
+        "DROP DYNAMIC TABLE IF EXISTS $",
+    ];
+    assert_eq!(sent_for(&operations), expected);
+    let refusal = open(&account(|_| done()), json!({})).unwrap().statements(&create(&[])).unwrap_err();
+    assert!(refusal.message().contains("needs `target_lag`"), "{refusal}");
+}
+
+#[test]
 fn tables_take_their_options_comments_and_grants() {
     let kind = ObjectKind::Table;
     let storage = storage(&[("creatable_type", "TRANSIENT"), ("change_tracking", "TRUE")]);

@@ -134,7 +134,9 @@ impl Comparer<'_> {
 
     fn kind(&self, left: &Kind, right: &Kind) -> bool {
         match (left, right) {
-            (Kind::View(left), Kind::View(right)) => left.materialized == right.materialized,
+            (Kind::View(left), Kind::View(right)) => {
+                left.materialized == right.materialized && left.managed == right.managed
+            }
             (Kind::Seed(left), Kind::Seed(right)) => left.content == right.content,
             (Kind::UniqueKey(left), Kind::UniqueKey(right)) => {
                 self.expressions(&left.key, &right.key)

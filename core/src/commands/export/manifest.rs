@@ -101,6 +101,7 @@ impl Exported<'_> {
         let materialized = match &model.kind {
             Kind::Seed(_) => "seed",
             Kind::View(options) if options.materialized => "materialized_view",
+            Kind::View(options) if options.managed => "dynamic_table",
             Kind::View(_) => "view",
             Kind::Embedded => "ephemeral",
             kind if kind.is_incremental() => "incremental",

@@ -39,6 +39,7 @@ pub(crate) const OPTIONS: &[&[&str]] = &[VIEW, SEED, INCREMENTAL, BATCHED, TIME_
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Name {
     View,
+    Managed,
     Full,
     Seed,
     TimeRange,
@@ -52,8 +53,9 @@ pub(super) enum Name {
     External,
 }
 
-pub(super) const NAMES: [(&str, Name); 13] = [
+pub(super) const NAMES: [(&str, Name); 14] = [
     ("VIEW", Name::View),
+    ("MANAGED", Name::Managed),
     ("FULL", Name::Full),
     ("SEED", Name::Seed),
     ("INCREMENTAL_BY_TIME_RANGE", Name::TimeRange),
@@ -72,6 +74,7 @@ impl Name {
     pub(super) fn options(self) -> &'static [&'static [&'static str]] {
         match self {
             Self::View => &[VIEW],
+            Self::Managed => &[&["disable_restatement"]],
             Self::Seed => &[SEED],
             Self::TimeRange => &[TIME_RANGE, BATCHED, INCREMENTAL],
             Self::UniqueKey => &[UNIQUE_KEY, BATCHED, INCREMENTAL],
@@ -140,7 +143,7 @@ fn declared<'a>(value: PropertyValue<'_>, header: &Fragment, scope: &ReadContext
     let call = value.call().ok_or_else(|| value.expected("a kind", "`FULL` or `SEED (path 'cities.csv')`"));
     let (word, list) = scope.check(call)?;
     let spelling = scope.check(word.text())?.to_uppercase();
-    if ["MANAGED", "DBT_CUSTOM"].contains(&spelling.as_str()) {
+    if spelling == "DBT_CUSTOM" {
         let error = Error::unsupported(format!("{spelling} models are not supported")).at(word.location());
         scope.fail(error.with_hint("use another kind, such as FULL or VIEW (materialized true)"));
         return None;
@@ -160,9 +163,11 @@ fn declared<'a>(value: PropertyValue<'_>, header: &Fragment, scope: &ReadContext
     let kind = match name {
         Name::View => Kind::View(ViewOptions {
             materialized: flag("materialized").unwrap_or(false),
+            managed: false,
             recreate_view_on_evaluation: flag("recreate_view_on_evaluation"),
             recreate_materialized_view_on_evaluation: flag("recreate_materialized_view_on_evaluation"),
         }),
+        Name::Managed => Kind::View(ViewOptions { managed: true, ..ViewOptions::default() }),
         Name::Full => Kind::Full,
         Name::Seed => Kind::Seed(reader.seed(header)),
         Name::TimeRange => Kind::TimeRange(reader.time_column()),

@@ -9,7 +9,7 @@ use crate::model::{Kind, Model};
 
 pub(super) fn read(model: &mut Model, properties: &Properties<'_>, options: &Properties<'_>, scope: &ReadContext<'_>) {
     let has_table = match &model.kind {
-        Kind::View(view) => view.materialized,
+        Kind::View(view) => view.materialized || view.managed,
         kind => kind.is_stored(),
     };
     let layout = |name| {

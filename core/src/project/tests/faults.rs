@@ -47,7 +47,7 @@ fn a_faulty_property_is_one_error_on_its_line() {
         ("owner jo, OWNER al", "set twice"),
         ("owner", "has no value"),
         ("kind VEIW", "did you mean `VIEW`?"),
-        ("kind MANAGED", "MANAGED models are not supported"),
+        ("kind DBT_CUSTOM", "DBT_CUSTOM models are not supported"),
         ("kind FULL (batch_size 1)", "for the kind FULL"),
         ("lookback 1", "option of a kind"),
         ("kind INCREMENTAL_BY_TIME_RANGE", "needs `time_column`"),
