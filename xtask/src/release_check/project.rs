@@ -106,7 +106,9 @@ impl Project {
     fn plan_example(&self, binary: &Path, totals: &str) -> Result<()> {
         self.run(binary, &["plan", "--auto-apply"])?;
         let visits = self.run(binary, &["fetchdf", &format!("SELECT SUM(visits) AS visits FROM {totals}")])?;
-        ensure!(visits.lines().last().map(str::trim) == Some("6"), "the example has the wrong data:\n{visits}");
+        // A sum is a decimal on some warehouses.
+        let total = visits.lines().last().and_then(|line| line.trim().parse::<f64>().ok());
+        ensure!(total == Some(6.0), "the example has the wrong data:\n{visits}");
         self.run(binary, &["plan", "--dry-run", "--detailed-exitcode"]).context("a second plan should be empty")?;
         Ok(())
     }
