@@ -84,6 +84,10 @@ const FILTERS: &[(&str, Filter)] = &[
 /// Those without arguments.
 const PLAIN: &[(&str, Plain)] = &[
     (rewrite::OWN, collections::own),
+    (
+        rewrite::LOOPED,
+        |value| if value.as_str().is_some() { collections::list(items(value)?) } else { Ok(value.clone()) },
+    ),
     ("abs", |value| match value.get_attr("days").ok().and_then(|days| days.as_i64()) {
         Some(days) => operators::apply(value, "*", &Value::from(if days < 0 { -1 } else { 1 })),
         None => engine::abs(value.clone()),
@@ -114,6 +118,7 @@ pub(super) fn install(environment: &mut Environment<'_>) {
     for &(name, filter) in PLAIN {
         environment.add_filter(name, move |value: Value| filter(&value));
     }
+    environment.add_filter(rewrite::ORDER, operators::order);
     environment.add_test("callable", |value: Value| globals::is_callable(&value));
     environment.add_test("mapping", |value: Value| is_mapping(&value));
     environment.add_test("number", |value: Value| operators::float(&value).is_some());
@@ -184,8 +189,8 @@ fn integer(_: &State, value: &Value, arguments: &[Value]) -> Result {
         let prefix = [(2, "0b"), (8, "0o"), (16, "0x")].into_iter().find(|(of, _)| *of == radix);
         i128::from_str_radix(prefix.and_then(|(_, prefix)| digits.strip_prefix(prefix)).unwrap_or(&digits), radix).ok()
     };
-    let cut = || as_float(value).filter(|number| number.is_finite()).map(|number| number as i128);
-    let whole = operators::integer(value).or_else(parsed).or_else(cut);
+    let cut = || as_float(value).filter(|number| number.is_finite()).map(operators::truncated);
+    let whole = operators::integer(value).or_else(parsed).map(Ok).or_else(cut).transpose()?;
     Ok(whole.map(operators::from_integer).or(default.given).unwrap_or_else(|| 0.into()))
 }
 

@@ -57,7 +57,10 @@ pub(super) fn percent(pattern: &str, values: &Value) -> Result<String> {
             options = options.replacen('*', &width.to_string(), 1);
         }
         let (conversion, value) = converted(conversion, &named.map_or_else(&mut next, Ok)?)?;
-        output.push_str(&lay_out(FormatStyle::Printf, &format!("%{options}{conversion}"), value)?);
+        output.push_str(&match options.split_once('.').filter(|_| conversion == 'd') {
+            Some((layout, digits)) => with_least_digits(layout, digits.parse().unwrap_or(0), value)?,
+            None => lay_out(FormatStyle::Printf, &format!("%{options}{conversion}"), value)?,
+        });
     }
     let may_be_unused = !values.is_tuple() && matches!(values.kind(), ValueKind::Map | ValueKind::Seq);
     if !may_be_unused && next().is_ok() {
@@ -66,9 +69,21 @@ pub(super) fn percent(pattern: &str, values: &Value) -> Result<String> {
     Ok(output + rest)
 }
 
+/// The engine ignores the precision of an integer.
+fn with_least_digits(layout: &str, digits: usize, whole: Value) -> Result<String> {
+    let (flags, width) = layout.split_at(layout.find(|next| ('1'..='9').contains(&next)).unwrap_or(layout.len()));
+    let sign = flags.replace(['-', '0'], "");
+    let has_sign = !sign.is_empty() || whole < Value::from(0);
+    let least_width = if flags.contains('0') && !flags.contains('-') { width.parse().unwrap_or(0) } else { 0 };
+    let filled = digits.saturating_add(has_sign.into()).max(least_width).max(1);
+    let number = lay_out(FormatStyle::Printf, &format!("%{sign}0{filled}d"), whole)?;
+    let side = if flags.contains('-') { "-" } else { "" };
+    lay_out(FormatStyle::Printf, &format!("%{side}{width}s"), number.into())
+}
+
 fn converted(conversion: char, value: &Value) -> Result<(char, Value)> {
     let number = || operators::float(value).ok_or_else(|| invalid(format!("`%{conversion}` needs a number")));
-    let whole = || operators::integer(value).map_or_else(|| number().map(|number| number as i128), Ok);
+    let whole = || operators::integer(value).map_or_else(|| number().and_then(operators::truncated), Ok);
     Ok(match conversion {
         's' => ('s', text(value)?.into()),
         'r' | 'a' => ('s', repr(value)?.into()),

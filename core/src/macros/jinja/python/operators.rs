@@ -15,6 +15,29 @@ pub(super) fn chain(terms: Vec<Value>) -> Result {
     steps.iter().try_fold(first.clone(), |left, [sign, right]| apply(&left, sign.as_str().unwrap_or_default(), right))
 }
 
+/// The engine puts all text after all numbers and before all times, so `end_date < '2024-01-01'` would never hold.
+pub(super) fn order(left: Value, sign: &str, right: Value) -> Result<bool> {
+    let is_mismatch = |text: &Value, other: &Value| {
+        text.as_str().is_some() && matches!(other.kind(), ValueKind::Number | ValueKind::Plain)
+    };
+    if is_mismatch(&left, &right) || is_mismatch(&right, &left) {
+        return Err(invalid(format!(
+            "`{sign}` cannot compare text with a number or a time; use `| int` or `| string`"
+        )));
+    }
+    Ok(match sign {
+        "<" => left < right,
+        "<=" => left <= right,
+        ">" => left > right,
+        _ => left >= right,
+    })
+}
+
+/// A float without its fraction.
+pub(super) fn truncated(number: f64) -> Result<i128> {
+    (number.abs() < i128::MAX as f64).then_some(number as i128).ok_or_else(|| invalid("the integer is too large"))
+}
+
 pub(super) fn integer(value: &Value) -> Option<i128> {
     match value.kind() {
         ValueKind::Bool => Some(value.is_true().into()),
