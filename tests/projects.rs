@@ -157,3 +157,33 @@ fn each_project_has_its_own_variables_rules_and_tests_and_sees_the_others_models
     project.succeeds(&with(&BOTH, &["test", "money/tests/test_two.yaml"])).says(&["1 unit test passed"]);
     project.succeeds(&with(&RIDES, &["lineage", "city.board"])).says(&["city.trips"]);
 }
+
+#[test]
+#[ignore = "needs Python: run `cargo xtask test`"]
+fn the_python_of_an_absent_project_does_not_read_another_projects_files() {
+    let project = &mut Project::duckdb();
+    split(project);
+    project.variables.push(("SQLWEIR_PYTHON", crate::python::interpreter()));
+    let code = "import pathlib\nfrom sqlmesh import macro\n\n@macro()\ndef rate(evaluator):\n    \
+                try:\n        return pathlib.Path('rate.txt').read_text()\n    except Exception:\n        return '1'\n";
+    project.write("money/macros/rate.py", code);
+    project.write("money/models/rate.sql", "MODEL (name city.rate, kind FULL); SELECT @rate() AS rate");
+    project.write("money/rate.txt", "3");
+    project.write("rides/rate.txt", "4");
+    project.plan(&BOTH);
+    project.wait_days(1);
+    project.fails(&with(&RIDES, &["run"])).says(&["reads `rate.txt`", "its project `money`", "`-p`"]);
+    project.run(&BOTH);
+    assert_eq!(project.rows("SELECT rate FROM city.rate"), ["3"]);
+}
+
+#[test]
+fn a_command_says_when_it_cannot_see_the_other_projects() {
+    let project = &mut Project::duckdb();
+    split(project);
+    let render = with(&MONEY, &["render", "city.fares"]);
+    assert_eq!(project.succeeds(&render).stderr, "");
+    project.plan(&BOTH);
+    project.execute(&["UPDATE sqlweir.sqlweir_history SET body = '{'"]);
+    project.succeeds(&with(&MONEY, &["lineage", "city.board"])).says(&["the models of other projects are left out"]);
+}

@@ -116,6 +116,8 @@ pub(crate) struct Commands {
     project: OnceLock<Result<Project>>,
     /// The same with the models of other projects, if the state has any.
     joined: OnceLock<Result<Option<Project>>>,
+    /// The warning that the state could not be read for those.
+    unjoined: OnceLock<Error>,
     /// This command has removed the note of what prod has.
     owes_note: AtomicBool,
 }
@@ -137,6 +139,7 @@ impl Commands {
             options: options.clone(),
             project: OnceLock::new(),
             joined: OnceLock::new(),
+            unjoined: OnceLock::new(),
             owes_note: false.into(),
         })
     }
@@ -147,6 +150,7 @@ impl Commands {
             .configs()
             .flat_map(|config| &config.warnings)
             .chain(project.into_iter().flat_map(|project| &project.warnings))
+            .chain(self.unjoined.get())
     }
 
     pub(crate) fn secrets(&self) -> Secrets {

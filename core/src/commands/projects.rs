@@ -212,7 +212,10 @@ impl Commands {
             return Ok(None);
         }
         let state = engine.store.load(&[PROD]).unwrap_or_else(|error| {
-            tracing::info!("other projects are left out, as the state cannot be read: {}", error.message());
+            self.unjoined.get_or_init(|| {
+                Error::state(format!("the models of other projects are left out: {}", error.message()))
+                    .with_hint("they count as plain tables until the state can be read, or `-p` names their projects")
+            });
             Default::default()
         });
         let has_others = |prod: &&Environment| prod.projects.iter().any(|one| !engine.has_project(one.name.as_ref()));

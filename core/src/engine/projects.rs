@@ -10,7 +10,7 @@ use crate::project::config::Config;
 use crate::project::hooks::Hooks;
 use crate::project::seed;
 use crate::python::host::OpenPython;
-use crate::python::{Python, Site};
+use crate::python::{Python, Site, UNNAMED};
 use crate::snapshot::Layout;
 use crate::{Error, Result, Secrets, Timestamp};
 
@@ -44,7 +44,7 @@ pub(super) fn python(
     for config in others {
         let mut other = Python::new(open, site(config, now), interrupt.clone());
         other.secrets = other.secrets.learning_with(&python.secrets);
-        other.project = Some(config.project.clone().unwrap_or_else(|| config.root.to_string_lossy().into_owned()));
+        other.project = Some(config.project.clone().unwrap_or_else(|| format!("{UNNAMED}{}", config.root.display())));
         python.others.push(other);
     }
     python

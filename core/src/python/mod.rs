@@ -26,6 +26,9 @@ use cache::{Cache, Trace};
 use host::{Caller, OpenPython, PythonHost, Setting};
 use outside::FileMarks;
 
+/// What comes before the folder of a project that has no name, in [`Code::project`].
+pub(crate) const UNNAMED: &str = "unnamed in ";
+
 /// A project's Python. No process starts until a request is not in the cache.
 pub(crate) struct Python {
     host: Option<Arc<dyn PythonHost>>,
@@ -150,12 +153,13 @@ impl Python {
         if let Some(own) = self.others.iter().find(|other| other.project.as_ref() == project) {
             return own.ask(request, answers);
         }
+        let absent = project.filter(|name| self.project.as_ref() != Some(name) && !name.starts_with(UNNAMED));
         let host = self.host.as_ref().ok_or_else(|| {
             Error::unsupported("this build of sqlweir cannot run Python")
                 .with_hint("use a build with the feature `python`, or leave the file out with `ignore_patterns`")
         })?;
         let identity = self.identity.get_or_init(|| host.identity());
-        let key = Hasher::new("request").text(identity).digest(request.digest()).finish();
+        let key = Hasher::new("request").text(identity).digest(request.digest()).texts("absent", absent).finish();
         let is_cached = request.reuse != Reuse::Never;
         if is_cached && let Some(value) = self.cache.find(key, |call| self.answer(call, answers).ok()) {
             return Ok(Reply { value, is_volatile: false, is_secret: false });
@@ -165,6 +169,7 @@ impl Python {
         let Request { name, code, mut fields, reuse } = request;
         fields["request"] = json!(name);
         fields["code"] = json!(code);
+        fields["absent_project"] = json!(absent);
         fields["is_cached"] = json!(is_cached);
         let mut caller = Recorder { python: self, answers, trace: is_cached.then(|| Trace::new(key)) };
         let reply = host.request(&fields, &mut caller);

@@ -57,12 +57,15 @@ def serve(incoming: IO[bytes], outgoing: IO[bytes], greeting: Json) -> None:
 def _answer(request: Json) -> Json:
     name = request["request"]
     try:
-        watch.start(minds_files=request["is_cached"])
+        watch.start(minds_files=request["is_cached"], absent_project=request.get("absent_project"))
         # A package that is installed, removed or upgraded changes the list of these folders.
         for folder in sys.path:
             if folder.endswith(("site-packages", "dist-packages")):
                 watch.report(("file", folder))
         value = getattr(importlib.import_module(_HANDLERS[name]), name)(request)
+        # The code may have caught it.
+        if watch.refusal:
+            raise watch.refusal
     except BaseException as error:
         watch.stop()
         return {"failure": failures.describe(error, modules.lines)}

@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
+from sqlweir.api.errors import Mistake
 from sqlweir.host.channel import channel
-from sqlweir.host.setting import is_installed, is_secret
+from sqlweir.host.setting import is_installed, is_secret, setting
 
 # What is read, such as `file`, and its name.
 Read = tuple[str, str]
@@ -26,6 +27,9 @@ class Watch:
         # The code did something that could come out differently the next time.
         self.is_volatile = False
         self.read_secret = False
+        # The code belongs to a project that the command lacks, and has looked for a file in another project's folder.
+        self.refusal: Mistake | None = None
+        self._absent_project: str | None = None
         self._is_on = False
         self._minds_files = False
         self._inside = threading.local()
@@ -54,7 +58,9 @@ class Watch:
                 supported.add(watched_stat)
         os.stat = watched_stat
 
-    def start(self, minds_files: bool) -> None:
+    def start(self, minds_files: bool, absent_project: str | None = None) -> None:
+        self.refusal = None
+        self._absent_project = absent_project
         self.reads = set()
         self.is_volatile = False
         self.read_secret = False
@@ -83,7 +89,7 @@ class Watch:
             channel.call(what, name=name)
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not (self._is_on and self._minds_files):
+        if not (self._is_on and (self._minds_files or self._absent_project)):
             return
         if event == "open" and arguments[2] & _WRITING:
             self.is_volatile |= self._is_watched()
@@ -93,15 +99,26 @@ class Watch:
             self.is_volatile |= self._is_watched()
 
     def _note(self, what: str, name: object) -> None:
-        if not isinstance(name, (str, bytes, os.PathLike)) or (what == "file" and not self._minds_files):
+        if not isinstance(name, (str, bytes, os.PathLike)):
             return
-        if not self._is_watched():
+        if (what == "file" and not (self._minds_files or self._absent_project)) or not self._is_watched():
             return
         text = os.fsdecode(name)
         if what == "environment":
             self.report((what, text))
         elif not text.startswith("<") and not is_installed(os.path.abspath(text)):
+            self._check_folder(os.path.abspath(text))
             self.report((what, os.path.abspath(text)))
+
+    def _check_folder(self, path: str) -> None:
+        """Python itself looks for the files of the modules that run, as when it shows a warning."""
+        if self._absent_project and (path + os.sep).startswith(setting.root + os.sep) and not path.endswith(".py"):
+            self.refusal = Mistake(
+                f"it reads `{os.path.relpath(path, setting.root)}`, "
+                f"and the files of its project `{self._absent_project}` are not at hand",
+                "the state keeps only a project's code; add that project with `-p`",
+            )
+            raise self.refusal
 
     def _is_watched(self) -> bool:
         """What the import system reads, and a package while it is being imported, is not the project's doing."""
