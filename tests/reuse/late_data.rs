@@ -107,3 +107,45 @@ fn a_model_of_dev_follows_what_prod_has_rewritten() {
     project.plan(&[]);
     assert_eq!(total(project, "new"), "5210");
 }
+
+#[test]
+fn a_restatement_computes_in_full_what_does_not_read_day_by_day() {
+    let project = &mut Project::duckdb();
+    with_lookback(project);
+    let running = "SELECT day, SUM(fare) OVER (ORDER BY day) AS fare FROM city.trips";
+    project.model("running", BY_DAY, &format!("SELECT * FROM ({running}) AS t WHERE {IN_RANGE}"));
+    let later = "SELECT day + 1 AS day, fare FROM city.trips";
+    project.model("later", BY_DAY, &format!("SELECT * FROM ({later}) AS t WHERE {IN_RANGE}"));
+    project.plan(&[]);
+    project.execute(&["UPDATE src.trips SET fare = 1010 WHERE id = 1"]);
+    let done = Done::by(project, &["plan", "--auto-apply", "--restate-model", "city.trips"]);
+    assert_eq!(done.days("daily"), [1]);
+    assert_eq!(project.rows("SELECT MAX(fare) FROM city.running"), ["1150"]);
+    assert_eq!(total(project, "later"), "1100");
+}
+
+#[test]
+fn a_restatement_hands_on_what_a_parents_statement_wrote_outside_its_batch() {
+    let project = &mut Project::duckdb();
+    with_lookback(project);
+    project.execute(&["CREATE TABLE src.refunds (id INT)"]);
+    let refund = "UPDATE @this_model SET fare = 0 WHERE id IN (SELECT id FROM src.refunds)";
+    project.edit("trips", IN_RANGE, &format!("{IN_RANGE};\n{refund}"));
+    project.plan(&[]);
+    project.execute(&["INSERT INTO src.refunds VALUES (1)"]);
+    Done::next_day(project);
+    project.plan(&["--restate-model", "city.trips"]);
+    assert_eq!(total(project, "copy"), "200");
+}
+
+#[test]
+fn a_restatement_hands_on_the_rows_of_a_table_that_was_lost_and_built_again() {
+    let project = &mut Project::duckdb();
+    with_lookback(project);
+    project.plan(&[]);
+    let table = project.succeeds(&["table_name", "city.trips"]).stdout;
+    project.execute(&[&format!("DROP TABLE {table}"), "UPDATE src.trips SET fare = 1010 WHERE id = 1"]);
+    assert_eq!(Done::next_day(project).days("daily"), [6]);
+    project.plan(&["--restate-model", "city.trips"]);
+    assert_eq!(total(project, "copy"), "1210");
+}

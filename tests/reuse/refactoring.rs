@@ -72,3 +72,32 @@ fn a_finding_that_has_lapsed_rebuilds_descendants_in_the_same_command() {
     assert_eq!(Done::by(project, &APPLY).models("computed"), ["daily", "sum"]);
     assert_eq!(project.rows("SELECT fare FROM city.sum"), ["60"]);
 }
+
+#[test]
+fn a_view_with_another_collation_is_not_identical() {
+    let project = &mut Project::duckdb();
+    project.configure("run: {skip_unchanged: true}");
+    project.model("names", "kind VIEW", "SELECT name FROM (VALUES ('a'), ('A')) AS t (name)");
+    project.model("count", "kind FULL", "SELECT COUNT(*) AS n FROM city.names WHERE name = 'a'");
+    project.plan(&[]);
+    project.edit("names", "SELECT name", "SELECT name COLLATE NOCASE AS name");
+    project.plan(&[]);
+    assert_eq!(project.rows("SELECT n FROM city.count"), ["2"]);
+}
+
+#[test]
+fn taking_back_a_view_that_only_seemed_the_same_mends_what_was_computed_from_it() {
+    for by_undo in [true, false] {
+        let project = &mut Project::duckdb();
+        with_chain(project);
+        project.edit("paid", "fare > 0", "fare BETWEEN 1 AND 500");
+        assert_eq!(Done::by(project, &APPLY).models("identical"), ["paid"]);
+        project.execute(&["UPDATE src.trips SET fare = 900 WHERE id = 4"]);
+        Done::next_day(project);
+        assert_eq!(project.rows("SELECT fare FROM city.sum"), ["60"]);
+
+        project.edit("paid", "fare BETWEEN 1 AND 500", "fare > 0");
+        project.succeeds(&[if by_undo { "undo" } else { "plan" }, "--auto-apply"]);
+        assert_eq!(project.rows("SELECT fare FROM city.sum"), ["960"]);
+    }
+}

@@ -91,6 +91,10 @@ impl Execution<'_> {
         let layout = &self.stages.layout;
         let parents: HashSet<_> = layout.nodes.iter().flat_map(|node| &node.parents).collect();
         let mut questions = BTreeMap::new();
+        let mut ask = |replaced: Replaced<'t>, columns: Vec<String>, reader: &'t Node| {
+            let key = (replaced.old.id, replaced.new.id, columns.clone());
+            questions.entry(key).or_insert(Question { replaced, columns, readers: Vec::new() }).readers.push(reader);
+        };
         let mut changes = BTreeMap::new();
         for (index, reader) in layout.nodes.iter().enumerate() {
             let is_refreshed = self.stages.after.tasks.get(&index).is_some_and(|task| task.whole.is_some());
@@ -108,15 +112,34 @@ impl Execution<'_> {
                 let all = || replaced.new.built.columns.iter().map(|column| column.name.clone()).collect();
                 let columns = read.as_ref().map_or_else(|| Some(all()), |read| read.get(replaced.node.name()).cloned());
                 let Some(columns) = columns.map(Vec::from_iter) else { continue };
-                let key = (replaced.old.id, replaced.new.id, columns.clone());
-                questions
-                    .entry(key)
-                    .or_insert(Question { replaced, columns, readers: Vec::new() })
-                    .readers
-                    .push(reader);
+                ask(replaced, columns, reader);
+            }
+            for replaced in self.edited_views_above(reader, tables) {
+                let shared = replaced.new.built.columns.iter().map(|column| &column.name);
+                let shared = shared.filter(|name| replaced.old.built.columns.iter().any(|old| old.name == **name));
+                ask(replaced, shared.cloned().collect(), reader);
             }
         }
         (questions.into_values().collect(), changes)
+    }
+
+    /// Two queries of a view that once gave the same rows may have parted since, while the reader was computed from one.
+    fn edited_views_above<'t>(&'t self, reader: &'t Node, tables: &'t Tables) -> Vec<Replaced<'t>> {
+        if !self.intent.once_spared.contains(reader.name()) {
+            return Vec::new();
+        }
+        let layout = &self.stages.layout;
+        let is_edited = |part: &&Node| part.prod.as_ref().is_none_or(|prod| prod.data != part.snapshot.data);
+        let replaced = |node: &'t Node| {
+            let old = tables.get(&node.prod.as_ref()?.version)?;
+            let new = tables.get(&node.placement.table()?)?;
+            (old.id != new.id && layout.with_embedded(node).iter().any(is_edited)).then_some(Replaced {
+                node,
+                old,
+                new,
+            })
+        };
+        layout.through_views(reader).into_iter().filter(|node| node.is_transparent()).filter_map(replaced).collect()
     }
 
     fn replaced_above<'t>(&'t self, reader: &'t Node, table: &Table, tables: &'t Tables) -> Vec<Replaced<'t>> {

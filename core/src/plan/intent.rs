@@ -152,6 +152,11 @@ fn note_replacements(intent: &mut Intent, versions: &Versions<'_>) {
             intent.followed.insert(name.clone());
         }
     }
+    let stays = |new: &&Snapshot| {
+        prod.snapshot(&new.name).is_some_and(|old| (old.version, old.revision) == (new.version, new.revision))
+    };
+    let staying = versions.snapshots.iter().filter(stays).map(|snapshot| &snapshot.name);
+    intent.once_spared.extend(staying.filter(|name| prod.is_affected(name)).cloned());
 }
 
 /// The definitions that the plan replaces and that have comments, which may have to be taken back.

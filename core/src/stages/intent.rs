@@ -67,6 +67,9 @@ pub(crate) struct Intent {
     /// The models that had been found equal when the plan was made.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) identical: BTreeSet<ObjectName>,
+    /// Models that a change reaches, and that keep prod's table only because it was spared that change or its reverse before.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) once_spared: BTreeSet<ObjectName>,
     #[serde(default)]
     pub(crate) is_undo: bool,
     /// The descriptions that each model's columns take from above. Without them, those that are published stay.
@@ -100,6 +103,7 @@ impl Intent {
             followed: BTreeSet::new(),
             refactorings: BTreeSet::new(),
             identical: BTreeSet::new(),
+            once_spared: BTreeSet::new(),
             is_undo: false,
             inherited: None,
         }

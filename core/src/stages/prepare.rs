@@ -10,7 +10,7 @@ use crate::base::digest::{Digest, Hasher};
 use crate::model::Kind;
 use crate::snapshot::{Layout, Node, Placement, Target};
 use crate::state::{Built, History, State, Table, Tables};
-use crate::{Error, ObjectName, Result, Timestamp};
+use crate::{Error, ObjectName, RangeSet, Result, Timestamp};
 
 pub(super) struct Prepared {
     pub(super) tables: Tables,
@@ -206,7 +206,7 @@ impl Preparer<'_, '_> {
         Ok(())
     }
 
-    /// A table that is built again under its old id is no longer what unused tables were computed from.
+    /// A table that is built again under its old id is no longer what other tables were computed from.
     fn disown_rebuilt_inputs(&mut self) {
         let is_new = |id: &Digest| self.out.tables.get(id).is_some_and(|table| !table.exists());
         let rebuilt: BTreeSet<_> = self.out.registered.iter().copied().filter(is_new).collect();
@@ -218,6 +218,13 @@ impl Preparer<'_, '_> {
         for mut table in Vec::from_iter(readers.filter(|table| !live.contains(&table.id)).cloned()) {
             table.built.inputs.retain(|id| !rebuilt.contains(id));
             table.built.inputs.insert(Hasher::new("gone").finish());
+            self.register(table);
+        }
+        // Its log of rewrites starts again too, and does not say how it differs from what its followers have read.
+        let has_followed = |table: &&Table| table.built.reuse.seen.keys().any(|id| rebuilt.contains(id));
+        for mut table in Vec::from_iter(self.out.tables.values().filter(has_followed).cloned()) {
+            table.built.reuse.seen.retain(|id, _| !rebuilt.contains(id));
+            table.built.reuse.in_step = RangeSet::default();
             self.register(table);
         }
     }

@@ -10,6 +10,7 @@ use crate::execute::Execution;
 use crate::execute::comparison::{Comparison, Side, Timeline};
 use crate::model::Kind;
 use crate::snapshot::{Node, Placement};
+use crate::sql::lexer;
 use crate::stages::{Intent, Stages};
 use crate::state::{Status, Table, Update};
 use crate::{Event, ObjectName, RangeSet, Result, TimeRange, Timestamp};
@@ -85,6 +86,12 @@ impl Execution<'_> {
     /// Whatever cannot be compared counts as changed.
     fn has_same_rows(&self, node: &Node, old: &Table, new: &Table) -> Result<bool> {
         if old.built.columns != new.built.columns || old.history != new.history || old.gateway != new.gateway {
+            return Ok(false);
+        }
+        // A view hands a collation on to its readers, and neither its types nor its rows show that.
+        let dialect = self.engine.names().dialect;
+        let mut views = [old, new].into_iter().filter_map(|table| table.built.view.as_ref());
+        if views.any(|view| lexer::tokenize(&view.query, dialect).iter().any(|token| token.is("COLLATE"))) {
             return Ok(false);
         }
         let columns = Vec::from_iter(new.built.columns.iter().map(|column| column.name.clone()));

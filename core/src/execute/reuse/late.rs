@@ -2,10 +2,12 @@
 
 use crate::base::sync::read;
 use crate::execute::phase::Job;
+use crate::model::Kind;
+use crate::snapshot::Node;
 use crate::stages::late::Following;
 use crate::stages::{Calendar, Task};
 use crate::state::Table;
-use crate::{Event, Timestamp};
+use crate::{Event, RangeSet, Timestamp};
 
 impl Job<'_> {
     pub(super) fn following(&self, table: &Table) -> Following {
@@ -20,6 +22,9 @@ impl Job<'_> {
     /// any of it was in doubt.
     pub(super) fn settle_doubts(&mut self, table: &mut Table) -> Option<Task> {
         let task = self.task;
+        if !self.notes.outset.following.doubted(table).is_empty() && !self.reads_day_by_day() {
+            table.built.reuse.in_step = RangeSet::default();
+        }
         let following = &self.notes.outset.following;
         let late = following.late(table);
         let newly_stale = late.minus(&table.built.stale);
@@ -28,7 +33,9 @@ impl Job<'_> {
         if !newly_stale.is_empty() {
             self.execution.observer.notify(&Event::Stale { model: self.node.name().clone(), ranges: newly_stale });
         }
-        let needed = task.certain.as_ref()?.union(&Calendar::with_lookback(self.node, table, &late, Timestamp::MAX));
+        let outdated = late.union(&table.built.stale.minus(&doubted));
+        let needed =
+            task.certain.as_ref()?.union(&Calendar::with_lookback(self.node, table, &outdated, Timestamp::MAX));
         let ranges = task.ranges.intersect(&needed);
         let kept = task.ranges.intersect(&doubted).minus(&ranges);
         if !kept.is_empty() {
@@ -37,5 +44,18 @@ impl Job<'_> {
             self.report_unchanged(&left_out, "the restated rows that it reads came out the same".to_owned());
         }
         Some(Task { stale: task.stale.intersect(&ranges), ranges, ..task.clone() })
+    }
+
+    /// Whether a range of the model is certain to be right for as long as no log above names that same range.
+    fn reads_day_by_day(&self) -> bool {
+        let execution = self.execution;
+        let layout = &execution.stages.layout;
+        let tables = read(&execution.tables);
+        // Statements can write outside the range of their batch.
+        let is_followed =
+            |input: &&Node| !input.model.may_act() && execution.follows_time_of(self.node, input, &tables);
+        let inputs = layout.inputs(self.node);
+        self.has_plain_query(self.node)
+            && inputs.iter().filter(|input| matches!(input.model.kind, Kind::TimeRange(_))).all(is_followed)
     }
 }

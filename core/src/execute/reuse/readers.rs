@@ -80,14 +80,21 @@ impl<'a> Job<'a> {
         let execution = self.execution;
         let layout = &execution.stages.layout;
         let node = &layout.nodes[reader];
-        // Macros can choose other columns at another time, and code or statements can read any.
-        let is_plain = |part: &&Node| !part.model.may_act() && !execution.on(part).varies(&part.model);
         let columns = self.readers.columns[reader].get_or_init(|| {
-            let parts = layout.through_views(node);
-            let mut own = parts.iter().filter(|part| part.is_transparent() || part.name() == node.name());
-            own.all(is_plain).then(|| execution.on(node).columns_read(node, &read(&execution.tables))).flatten()
+            self.has_plain_query(node)
+                .then(|| execution.on(node).columns_read(node, &read(&execution.tables)))
+                .flatten()
         });
         Reads { layout, columns: columns.as_ref() }
+    }
+
+    /// Whether one rendering shows all that a model reads. Macros can choose otherwise at another time, and code or
+    /// statements can read anything.
+    pub(super) fn has_plain_query(&self, node: &Node) -> bool {
+        let execution = self.execution;
+        let parts = execution.stages.layout.through_views(node);
+        let mut own = parts.iter().filter(|part| part.is_transparent() || part.name() == node.name());
+        own.all(|part| !part.model.may_act() && !execution.on(part).varies(&part.model))
     }
 }
 

@@ -44,7 +44,7 @@ fn is_unsteady(tokens: &Tokens<'_>, index: usize, names: Names<'_>) -> bool {
         Kind::Word => functions::is_unsteady_name(token.text),
         Kind::QuotedIdentifier => token.text.get(1..).is_some_and(|name| name.starts_with('$')),
         Kind::String => token.unquoted(names.dialect).is_none_or(|text| {
-            let mut words = text.split_whitespace();
+            let mut words = text.split(|character: char| !character.is_alphanumeric() && character != '_');
             words.any(|word| MOMENTS.iter().any(|moment| word.eq_ignore_ascii_case(moment)))
         }),
         Kind::Number => false,
@@ -128,6 +128,7 @@ mod tests {
             ("SELECT AGE(born) FROM s.t", "AGE"),
             ("SELECT DATE()", "DATE"),
             ("SELECT 'Today'::DATE", "'Today'"),
+            ("SELECT '[today,)'::DATERANGE", "'[today,)'"),
             ("SELECT nextval('ids')", "nextval"),
             ("SELECT util.round(1)", "round"),
             ("SELECT \"round\"(1)", "\"round\""),
