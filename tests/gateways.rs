@@ -135,3 +135,39 @@ fn gateways_that_share_their_catalogs_read_each_other_and_one_makes_the_views() 
     project.plan(&[]).says(&["0 batches"]);
     assert_eq!(there(project, "SELECT n FROM city.two"), ["11"]);
 }
+
+#[test]
+fn a_gateway_that_shares_the_state_and_not_the_tables_cannot_be_selected() {
+    let project = &mut Project::duckdb();
+    let gateway = |file: &str| {
+        let state = json!({"type": "duckdb", "database": "state.duckdb"});
+        json!({"connection": {"type": "duckdb", "database": file}, "state_connection": state})
+    };
+    let gateways = format!("{{test: {}, side: {}}}", gateway("town.duckdb"), gateway("side.duckdb"));
+    project
+        .write("config.yaml", format!("gateways: {gateways}\nmodel_defaults: {{dialect: duckdb, start: 2024-03-01}}"));
+    project.model(
+        "days",
+        "kind INCREMENTAL_BY_TIME_RANGE (time_column day, batch_size 1)",
+        "SELECT CAST(@start_date AS DATE) AS day",
+    );
+    project.plan(&[]);
+    project.wait_days(1);
+    project.fails(&["run", "--gateway", "side"]).says(&["built through the gateway `test`", "select `test`"]);
+    project.run(&[]);
+    assert_eq!(project.rows("SELECT COUNT(*) FROM city.days"), ["4"]);
+
+    project.plan(&["--gateway", "side", "--replace-existing"]);
+    assert_eq!(there(project, "SELECT COUNT(*) FROM city.days"), ["4"]);
+}
+
+#[test]
+fn a_table_that_is_too_large_to_copy_is_not_compared_across_gateways() {
+    let project = &mut Project::duckdb();
+    with_duckdb_side(project, "");
+    project.execute(&["CREATE VIEW main.big AS SELECT n, n AS m FROM range(5000001) AS t (n)"]);
+    there(project, "CREATE TABLE main.small AS SELECT 0 AS n, 0 AS m");
+    let diff = ["table_diff", "test|main.big:side|main.small", "--on", "n"];
+    project.fails(&diff).says(&["5000001 rows", "--where"]);
+    project.succeeds(&[&diff[..], &["--where", "n = 0"]].concat());
+}

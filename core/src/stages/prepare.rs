@@ -86,7 +86,8 @@ impl Preparer<'_, '_> {
         let mut table = self.blank(node, id, known.as_ref());
         if known.is_none() {
             self.check_vacant(&table)?;
-        } else if known.as_ref().is_some_and(Table::exists) {
+        } else if let Some(known) = known.as_ref().filter(|known| known.exists()) {
+            self.check_selected_gateway(known)?;
             let message = format!("{} has gone from the warehouse, so {} is built again", table.name, node.name());
             let hint = match table.kind {
                 ObjectKind::Table => format!(
@@ -124,6 +125,21 @@ impl Preparer<'_, '_> {
             .with_hint("plan the move as a breaking change, without `forward_only`"))
     }
 
+    /// To build a table again in another warehouse would have its record count rows that the real one never gets.
+    fn check_selected_gateway(&self, missing: &Table) -> Result<()> {
+        let selected = &self.target.naming.config.gateway;
+        let other = missing.created_through.as_ref().filter(|then| *then != selected);
+        let Some(then) = other.filter(|_| !self.intent.permits.replace_existing) else { return Ok(()) };
+        Err(Error::refused(format!(
+            "the table of {} was built through the gateway `{then}`, and `{selected}` does not have it",
+            missing.model
+        ))
+        .with_hint(format!(
+            "select `{then}`, or give each gateway a state of its own; if the table is lost for good, \
+             `plan --replace-existing` builds it here"
+        )))
+    }
+
     fn check_vacant(&self, table: &Table) -> Result<()> {
         if self.intent.permits.replace_existing
             || self.catalog.is_none_or(|found| found.on(table.gateway()).kind(&table.name).is_none())
@@ -155,6 +171,7 @@ impl Preparer<'_, '_> {
             model: node.name().clone(),
             name,
             gateway: model.macros.gateway.clone(),
+            created_through: model.gateway().is_none().then(|| naming.config.gateway.clone()),
             kind: match &model.kind {
                 Kind::View(options) => view_strategy::object_kind(options, node.placement, capabilities),
                 _ => ObjectKind::Table,

@@ -101,6 +101,9 @@ pub(crate) struct Table {
     /// The gateway that writes it, unless that is the selected one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) gateway: Option<String>,
+    /// Without that, the name of the gateway that was selected when it was created.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) created_through: Option<String>,
     pub(crate) kind: ObjectKind,
     pub(crate) history: History,
     pub(crate) unit: Unit,

@@ -10,6 +10,9 @@ use crate::{Error, Result, SchemaName};
 /// The most digits that a decimal type has everywhere.
 const MOST_DIGITS: usize = 38;
 
+/// How many values of one table are copied. Each takes about 100 bytes until the comparison is over.
+const MOST_VALUES: u64 = 10_000_000;
+
 struct Fetched {
     columns: Vec<Column>,
     rows: Vec<Row>,
@@ -64,9 +67,20 @@ pub(super) fn compare_copies<'o>(
 
 fn fetch(engine: &Engine, side: &DiffSide, options: &TableDiffOptions) -> Result<Fetched> {
     let query = format!("SELECT * FROM {}{}", engine.names().sql(&side.table), rows::filter(options));
-    let fetch = engine.warehouse.with(|connection| Ok((connection.describe(&query)?, connection.query(&query)?)));
-    let (columns, found) = fetch.map_err(|error| error.context(&side.table))?;
-    Ok(Fetched { columns, rows: found.rows })
+    let count = format!("SELECT COUNT(*) FROM ({query}) AS {}", engine.names().dialect.quote("counted"));
+    let fetched = engine.warehouse.with(|connection| {
+        let columns = connection.describe(&query)?;
+        let rows = rows::counts(connection, &count, 1)?[0];
+        let most = MOST_VALUES / columns.len().max(1) as u64;
+        if rows > most {
+            return Err(Error::refused(format!("it has {rows} rows, and at most {most} of them fit in memory"))
+                .with_hint(
+                    "the tables of two gateways are copied to be compared; take a part at a time with `--where`",
+                ));
+        }
+        Ok(Fetched { columns, rows: connection.query(&query)?.rows })
+    });
+    fetched.map_err(|error| error.context(&side.table))
 }
 
 /// A type that loses nothing of the column's values. What engines do not spell alike is compared as text.

@@ -109,7 +109,7 @@ pub(super) fn filter(options: &TableDiffOptions) -> String {
 }
 
 /// The one row of a query of aggregates. A sum over no rows is 0.
-fn counts(connection: &mut dyn Connection, query: &str, width: usize) -> Result<Vec<u64>> {
+pub(super) fn counts(connection: &mut dyn Connection, query: &str, width: usize) -> Result<Vec<u64>> {
     let row = connection.query(query)?.rows.pop().filter(|row| row.len() == width);
     let numbers = row.and_then(|row| row.iter().map(|cell| cell.as_deref().unwrap_or("0").parse().ok()).collect());
     numbers.ok_or_else(|| Error::new(ErrorKind::Warehouse, "the warehouse did not answer with counts of rows"))
