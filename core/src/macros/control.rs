@@ -1,5 +1,6 @@
 //! The operators that choose, repeat, compute and look up.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use super::RuntimeStage;
@@ -49,7 +50,20 @@ impl Expander<'_> {
 
     fn scalar(&mut self, argument: Tokens, scope: Bindings) -> Result<Scalar> {
         let sql = self.shaping(|this| this.value(argument, scope))?.into_sql();
-        eval::evaluate(&sql, self.dialect).map_err(|error| scope.locate(error, lexer::span(argument)))
+        self.compute(&sql).map_err(|error| scope.locate(error, lexer::span(argument)))
+    }
+
+    /// The value of a constant expression without macros.
+    pub(super) fn compute(&mut self, sql: &str) -> Result<Scalar> {
+        let reads_clock = Cell::new(false);
+        let now = || {
+            reads_clock.set(true);
+            Some(self.context.execution_time)
+        };
+        let value = eval::evaluate(sql, self.dialect, &now);
+        self.unstable_reads += usize::from(reads_clock.get());
+        self.varies |= reads_clock.get();
+        value
     }
 
     pub(super) fn condition(&mut self, argument: Tokens, scope: Bindings) -> Result<bool> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::call::{Call, Tokens};
-use super::eval::{self, Scalar};
+use super::eval::Scalar;
 use super::expander::{Bindings, Expander, check_size};
 use super::expressions::join;
 use super::value::{self, MacroValue};
@@ -102,7 +102,7 @@ pub(super) fn union(expander: &mut Expander, call: &Call, scope: Bindings) -> Re
     call.options([])?;
     let dialect = expander.dialect;
     let mut arguments = expander.shaping(|expander| expander.expressions(call, scope))?.into_iter().peekable();
-    let truth = arguments.peek().and_then(|sql| match eval::evaluate(sql, dialect) {
+    let truth = arguments.peek().and_then(|sql| match expander.compute(sql) {
         Ok(truth @ (Scalar::Boolean(_) | Scalar::Null)) => Some(truth.is_true()),
         _ => None,
     });

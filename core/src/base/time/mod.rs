@@ -48,6 +48,11 @@ impl Timestamp {
         Self::from_micros(self.0.saturating_add(micros))
     }
 
+    /// The same day and time so many months later, or that month's last day.
+    pub(crate) fn plus_months(self, months: i64) -> Option<Self> {
+        self.civil().checked_add(jiff::Span::new().try_months(months).ok()?).ok().map(Self::from_civil)
+    }
+
     /// Formats by `strftime` codes, or gives `None` for a code that does not exist.
     pub(crate) fn format(self, pattern: &str) -> Option<String> {
         // As in Python, `%f` is always six digits.

@@ -61,7 +61,7 @@ impl<'a> Arguments<'a> {
     }
 
     pub(super) fn flag(&self, name: &str, default: bool) -> Result<bool> {
-        match self.optional(name)?.map(|sql| eval::evaluate(&sql, self.dialect)) {
+        match self.optional(name)?.map(|sql| eval::evaluate(&sql, self.dialect, &|| None)) {
             None => Ok(default),
             Some(Ok(eval::Scalar::Boolean(truth))) => Ok(truth),
             Some(_) => Err(Error::project(format!("`{name}` must be true or false"))),

@@ -1,5 +1,6 @@
 //! Computes the constant SQL expressions that conditions and `@EVAL` are written in.
 
+mod functions;
 mod scalar;
 
 use std::cmp::Ordering;
@@ -7,9 +8,10 @@ use std::cmp::Ordering;
 pub(super) use scalar::Scalar;
 
 use super::call::Tokens;
+use super::predefined::{TimeType, midnight};
 use crate::adapter::Dialect;
 use crate::sql::lexer::{self, Kind, Token};
-use crate::{Error, Result};
+use crate::{Error, Result, Timestamp};
 
 const MAX_DEPTH: usize = 64;
 
@@ -18,17 +20,19 @@ const OR: u8 = 1;
 const AND: u8 = 2;
 const NOT: u8 = 3;
 const COMPARISON: u8 = 4;
-const SUM: u8 = 5;
-const PRODUCT: u8 = 6;
-const SIGN: u8 = 7;
-const CAST: u8 = 8;
+const BITS: u8 = 5;
+const SUM: u8 = 6;
+const PRODUCT: u8 = 7;
+const SIGN: u8 = 8;
+const CAST: u8 = 9;
 
-pub(super) fn evaluate(sql: &str, dialect: &Dialect) -> Result<Scalar> {
+/// `now` is asked for the time only if the expression reads it.
+pub(super) fn evaluate(sql: &str, dialect: &Dialect, now: &dyn Fn() -> Option<Timestamp>) -> Result<Scalar> {
     let tokens = lexer::tokenize(sql, dialect);
     if tokens.is_empty() {
         return Ok(Scalar::Null);
     }
-    let mut reader = Reader { rest: &tokens, dialect, depth: 0 };
+    let mut reader = Reader { rest: &tokens, dialect, now, depth: 0 };
     let result = reader
         .expression(0)
         .and_then(|value| if reader.rest.is_empty() { Ok(value) } else { Err(reader.unexpected()) });
@@ -42,6 +46,7 @@ pub(super) fn evaluate(sql: &str, dialect: &Dialect) -> Result<Scalar> {
 struct Reader<'t> {
     rest: Tokens<'t>,
     dialect: &'t Dialect,
+    now: &'t dyn Fn() -> Option<Timestamp>,
     depth: usize,
 }
 
@@ -134,6 +139,14 @@ impl<'t> Reader<'t> {
             _ if token.is("NULL") => Ok(Scalar::Null),
             _ if token.is_any(&["TRUE", "FALSE"]) => Ok(Scalar::Boolean(token.is("TRUE"))),
             _ if token.is("CASE") => self.case(),
+            _ if token.is("INTERVAL") && self.rest.first().is_some_and(starts_count) => self.interval(),
+            _ if token.is("CURRENT_DATE") => {
+                if self.take("(") {
+                    self.expect(")")?;
+                }
+                let now = (self.now)().ok_or_else(|| Error::project("`CURRENT_DATE` has no value here"))?;
+                Ok(Scalar::Time(midnight(now), TimeType::Date))
+            }
             Kind::Word if self.take("(") => self.function(token),
             Kind::Word if self.rest.first().is_some_and(|next| next.kind == Kind::String) => {
                 Scalar::Text(self.next()?.unquoted(self.dialect).unwrap_or_default()).cast(&token.text.to_uppercase())
@@ -161,6 +174,17 @@ impl<'t> Reader<'t> {
         Ok(items)
     }
 
+    /// What follows `INTERVAL`: `1 DAY`, `'1' DAY` or `'1 day'`.
+    fn interval(&mut self) -> Result<Scalar> {
+        let text = self.expression(CAST)?.text();
+        let (count, unit) = match text.trim().split_once(' ') {
+            Some((count, unit)) => (count, unit.trim()),
+            None => (text.as_str(), self.next()?.text),
+        };
+        let count = count.trim().parse().map_err(|_| Error::project(format!("`{count}` is not a whole number")))?;
+        Scalar::interval(count, unit)
+    }
+
     fn case(&mut self) -> Result<Scalar> {
         let has_subject = !self.rest.first().is_some_and(|token| token.is("WHEN"));
         let subject = has_subject.then(|| self.expression(0)).transpose()?;
@@ -186,12 +210,23 @@ impl<'t> Reader<'t> {
         } else if name.is("EXTRACT") {
             let part = self.next()?.text.to_uppercase();
             self.expect("FROM")?;
-            scalar::call(&part, vec![self.expression(0)?])?
+            functions::call(&part, vec![self.expression(0)?])?
+        } else if name.is_any(&["POSITION", "SUBSTRING"]) {
+            functions::call(&name.text.to_uppercase(), self.worded_arguments()?)?
         } else {
-            return scalar::call(&name.text.to_uppercase(), self.list(")")?);
+            return functions::call(&name.text.to_uppercase(), self.list(")")?);
         };
         self.expect(")")?;
         Ok(value)
+    }
+
+    /// Arguments that words may divide, as in `POSITION(a IN b)` and `SUBSTRING(a FROM 1 FOR 2)`.
+    fn worded_arguments(&mut self) -> Result<Vec<Scalar>> {
+        let mut arguments = vec![self.expression(COMPARISON)?];
+        while [",", "IN", "FROM", "FOR"].iter().any(|divider| self.take(divider)) {
+            arguments.push(self.expression(COMPARISON)?);
+        }
+        Ok(arguments)
     }
 
     /// The first word of a type in upper case, with `TZ` added if it has a time zone.
@@ -211,12 +246,17 @@ impl<'t> Reader<'t> {
     }
 }
 
+fn starts_count(token: &Token) -> bool {
+    matches!(token.kind, Kind::Number | Kind::String) || token.is_any(&["(", "-"])
+}
+
 fn rank(token: &Token) -> Option<u8> {
-    let ranks: [(&[&str], u8); 7] = [
+    let ranks: [(&[&str], u8); 8] = [
         (&["OR"], OR),
         (&["AND"], AND),
         (&["=", "<>", "!=", "<", "<=", ">", ">="], COMPARISON),
         (&["IS", "IN", "NOT", "BETWEEN", "LIKE", "ILIKE"], COMPARISON),
+        (&["&", "|"], BITS),
         (&["+", "-", "||"], SUM),
         (&["*", "/", "%"], PRODUCT),
         (&["::"], CAST),

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::adapter::Dialect;
+use crate::base::time::{DAY, HOUR, MINUTE, SECOND};
 use crate::macros::predefined::{TimeType, midnight};
 use crate::{Error, Result, Timestamp};
 
@@ -14,22 +15,24 @@ pub(in crate::macros) enum Scalar {
     Float(f64),
     Text(String),
     Time(Timestamp, TimeType),
+    /// A length of time, in months and microseconds.
+    Interval(i64, i64),
     /// An identifier, which equals only itself.
     Name(String),
     List(Vec<Scalar>),
 }
 
-use Scalar::{Boolean, Float, Integer, List, Name, Null, Text, Time};
+use Scalar::{Boolean, Float, Integer, Interval, List, Name, Null, Text, Time};
 
-fn finite(number: f64) -> Result<Scalar> {
+pub(super) fn finite(number: f64) -> Result<Scalar> {
     if number.is_finite() { Ok(Float(number)) } else { Err(Error::project("the result is not a finite number")) }
 }
 
-fn whole(number: f64) -> Result<Scalar> {
+pub(super) fn whole(number: f64) -> Result<Scalar> {
     if number.abs() < 9e18 { Ok(Integer(number as i64)) } else { Err(too_large()) }
 }
 
-fn too_large() -> Error {
+pub(super) fn too_large() -> Error {
     Error::project("the number is too large")
 }
 
@@ -43,12 +46,30 @@ impl Scalar {
         digits.parse().map(Integer).or_else(|_| float())
     }
 
+    /// So many of a unit such as `day` or `WEEKS`.
+    pub(super) fn interval(count: i64, unit: &str) -> Result<Self> {
+        let (months, micros) = match unit.to_uppercase().trim_end_matches('S') {
+            "YEAR" => (12, 0),
+            "QUARTER" => (3, 0),
+            "MONTH" => (1, 0),
+            "WEEK" => (0, 7 * DAY),
+            "DAY" => (0, DAY),
+            "HOUR" => (0, HOUR),
+            "MINUTE" => (0, MINUTE),
+            "SECOND" => (0, SECOND),
+            _ => return Err(Error::project(format!("`{unit}` is not a unit of time"))),
+        };
+        let micros = count.checked_mul(micros).filter(|_| count.unsigned_abs() < 1 << 40).ok_or_else(too_large)?;
+        Ok(Interval(count * months, micros))
+    }
+
     /// Anything is true but false, NULL, zero and what is empty.
     pub(in crate::macros) fn is_true(&self) -> bool {
         match self {
             Null => false,
             Text(text) => !text.is_empty(),
             List(items) => !items.is_empty(),
+            Interval(0, 0) => false,
             _ => self.float() != Some(0.0),
         }
     }
@@ -62,7 +83,7 @@ impl Scalar {
         }
     }
 
-    fn text(&self) -> String {
+    pub(super) fn text(&self) -> String {
         match self {
             Null => "NULL".to_owned(),
             Boolean(truth) => truth.to_string().to_uppercase(),
@@ -70,6 +91,9 @@ impl Scalar {
             Float(number) => format!("{number:?}"),
             Text(text) | Name(text) => text.clone(),
             Time(time, time_type) => time_type.text(*time),
+            Interval(0, micros) if micros % DAY == 0 => format!("INTERVAL '{}' DAY", micros / DAY),
+            Interval(0, micros) => format!("INTERVAL '{}' SECOND", *micros as f64 / SECOND as f64),
+            Interval(months, _) => format!("INTERVAL '{months}' MONTH"),
             List(items) => items.iter().map(Self::text).collect::<Vec<_>>().join(", "),
         }
     }
@@ -83,11 +107,11 @@ impl Scalar {
         }
     }
 
-    fn require_float(&self) -> Result<f64> {
+    pub(super) fn require_float(&self) -> Result<f64> {
         self.float().ok_or_else(|| Error::project(format!("`{}` is not a number", self.text())))
     }
 
-    fn time(&self) -> Result<Timestamp> {
+    pub(super) fn time(&self) -> Result<Timestamp> {
         match self {
             Time(time, _) => Ok(*time),
             _ => self.text().parse().map_err(|_| Error::project(format!("`{}` is not a date", self.text()))),
@@ -116,6 +140,7 @@ impl Scalar {
             (Null, _) | (_, Null) => None,
             (Integer(left), Integer(right)) => Some(left.cmp(right)),
             (Text(left), Text(right)) => Some(left.cmp(right)),
+            (Interval(0, left), Interval(0, right)) | (Interval(left, 0), Interval(right, 0)) => Some(left.cmp(right)),
             (Time(..), _) | (_, Time(..)) => Some(self.time()?.cmp(&other.time()?)),
             _ => self.require_float()?.partial_cmp(&other.require_float()?),
         })
@@ -138,6 +163,18 @@ impl Scalar {
             (Null, _, _) | (_, _, Null) => Ok(Null),
             (Text(left), "||", right) => Ok(Text(left + &right.text())),
             (left, "||", right) => Ok(Text(left.text() + &right.text())),
+            (Text(left), "+", Text(right)) => Ok(Text(left + &right)),
+            (Time(left, _), "-", Time(right, _)) => Ok(Interval(0, left.micros() - right.micros())),
+            (Time(time, time_type), "+" | "-", Interval(months, micros)) => {
+                let sign = if operator == "-" { -1 } else { 1 };
+                let time = time.plus_months(sign * months).ok_or_else(too_large)?.plus(micros.saturating_mul(sign));
+                let is_widened = time_type == TimeType::Date && micros % DAY != 0;
+                Ok(Time(time, if is_widened { TimeType::Timestamp } else { time_type }))
+            }
+            (interval @ Interval(..), "+", time @ Time(..)) => time.combine("+", interval),
+            (Integer(left), "&", Integer(right)) => Ok(Integer(left & right)),
+            (Integer(left), "|", Integer(right)) => Ok(Integer(left | right)),
+            (_, "&" | "|", _) => Err(Error::project(format!("`{operator}` takes whole numbers"))),
             (_, "/" | "%", right) if right.float() == Some(0.0) => Err(Error::project("division by zero")),
             (Integer(left), "+", Integer(right)) => checked(left.checked_add(right)),
             (Integer(left), "-", Integer(right)) => checked(left.checked_sub(right)),
@@ -164,7 +201,7 @@ impl Scalar {
         match data_type {
             _ if self == Null => Ok(Null),
             "TEXT" | "STRING" | "VARCHAR" | "CHAR" => Ok(Text(self.text())),
-            "INT" | "INTEGER" | "BIGINT" | "SMALLINT" | "INT64" => match number(self)? {
+            "INT" | "INTEGER" | "BIGINT" | "SMALLINT" | "TINYINT" | "INT64" => match number(self)? {
                 Integer(number) => Ok(Integer(number)),
                 other => whole(other.require_float()?),
             },
@@ -176,55 +213,4 @@ impl Scalar {
             _ => Err(Error::project(format!("`{data_type}` is not supported here"))),
         }
     }
-}
-
-/// Applies the function of that upper-case name.
-pub(super) fn call(name: &str, arguments: Vec<Scalar>) -> Result<Scalar> {
-    let count = |length: usize| Integer(i64::try_from(length).unwrap_or(i64::MAX));
-    let part = |value: &Scalar, code| Scalar::number(&value.time()?.format(code).unwrap_or_default());
-    let size = |value: &Scalar| Ok::<_, Error>(value.require_float()?.max(0.0) as usize);
-    let slice = |value: &Scalar, skip, take| Text(value.text().chars().skip(skip).take(take).collect());
-    Ok(match (name, arguments.as_slice()) {
-        ("COALESCE" | "IFNULL" | "NVL", _) => arguments.into_iter().find(|value| *value != Null).unwrap_or(Null),
-        ("NULLIF", [left, right]) => {
-            if left.is_same(right) {
-                Null
-            } else {
-                left.clone()
-            }
-        }
-        ("IF" | "IFF", [test, then, otherwise]) => if test.is_true() { then } else { otherwise }.clone(),
-        ("ARRAY", _) => List(arguments),
-        _ if arguments.contains(&Null) => Null,
-        ("CONCAT", _) => Text(arguments.iter().map(Scalar::text).collect()),
-        ("UPPER", [value]) => Text(value.text().to_uppercase()),
-        ("LOWER", [value]) => Text(value.text().to_lowercase()),
-        ("TRIM", [value]) => Text(value.text().trim().to_owned()),
-        ("LENGTH" | "LEN" | "ARRAY_LENGTH" | "ARRAY_SIZE", [List(items)]) => count(items.len()),
-        ("LENGTH" | "LEN", [value]) => count(value.text().chars().count()),
-        ("LEFT", [value, length]) => slice(value, 0, size(length)?),
-        ("RIGHT", [value, length]) => {
-            slice(value, value.text().chars().count().saturating_sub(size(length)?), usize::MAX)
-        }
-        ("SUBSTRING" | "SUBSTR", [value, start, length @ ..]) if length.len() < 2 && size(start)? > 0 => {
-            slice(value, size(start)? - 1, length.first().map_or(Ok(usize::MAX), size)?)
-        }
-        ("ABS", [Integer(number)]) => Integer(number.checked_abs().ok_or_else(too_large)?),
-        ("ABS", [value]) => Float(value.require_float()?.abs()),
-        ("FLOOR", [value]) => whole(value.require_float()?.floor())?,
-        ("CEIL" | "CEILING", [value]) => whole(value.require_float()?.ceil())?,
-        ("ROUND", [value]) => whole(value.require_float()?.round_ties_even())?,
-        ("ROUND", [value, Integer(digits @ 0..=17)]) => {
-            Scalar::number(&format!("{:.*}", *digits as usize, value.require_float()?))?
-        }
-        ("POW" | "POWER", [Integer(base), Integer(exponent @ 0..=64)]) => {
-            Integer(base.checked_pow(*exponent as u32).ok_or_else(too_large)?)
-        }
-        ("POW" | "POWER", [base, exponent]) => finite(base.require_float()?.powf(exponent.require_float()?))?,
-        ("YEAR", [value]) => part(value, "%Y")?,
-        ("MONTH", [value]) => part(value, "%m")?,
-        ("DAY", [value]) => part(value, "%d")?,
-        ("HOUR", [value]) => part(value, "%H")?,
-        _ => return Err(Error::project(format!("`{name}` is not supported here with these arguments"))),
-    })
 }

@@ -72,6 +72,21 @@ fn constant_expressions_are_computed() {
 }
 
 #[test]
+fn conditions_compute_with_times_text_and_lists() {
+    Fixture::new().check(
+        "@EVAL(@start_date - INTERVAL 1 WEEK), @EVAL(DAY(DATE '2024-03-31' - INTERVAL '1 month')) ==> CAST('2023-12-26' AS DATE), 29
+        @EVAL(@end_date - @start_date >= INTERVAL '1' DAY), @EVAL(HOUR(INTERVAL (1 + 1) HOUR + @start_date)) ==> TRUE, 2
+        @EVAL(DATEDIFF('day', @start_date, @end_dt)), @EVAL(DATE_DIFF(@end_date, '2023-12-31', MONTH)) ==> 1, 1
+        @EVAL(DATEDIFF(@end_ds, @start_ds)), @EVAL(EXTRACT(MINUTE FROM @end_dt)), @EVAL(CURRENT_DATE = @execution_date) ==> 1, 59, TRUE
+        @EVAL(CONCAT_WS('_', @pet, 'a' + 'b')), @EVAL(TRIM('xax', 'x')), @EVAL(SUBSTRING('abc', -2)) ==> cat_ab, a, bc
+        @EVAL(POSITION('t' IN @pet)), @EVAL(STRPOS('éa', 'a')), @EVAL(INSTR('a', 'b')), @EVAL(SUBSTRING('abc' FROM 2 FOR 1)) ==> 3, 2, 0, b
+        @EVAL(MAX(@ids)), @EVAL(MIN([2, NULL, 1])), @EVAL(SUM(@ids)), @EVAL(MOD(5, 2)), @EVAL(5 & 3 | 8) ==> 3, 1, 6, 1, 9
+        @EVAL(@start_date + INTERVAL 999999999 YEAR) =!> too large
+        @EVAL(INTERVAL 1 AEON) =!> not a unit of time",
+    );
+}
+
+#[test]
 fn clauses_are_kept_or_dropped_whole() {
     Fixture::new().check(
         "@WITH(TRUE) a AS (SELECT 1) SELECT 2 @ORDER_BY(@on) 1 @LIMIT(1 < 2) 9 ==> WITH a AS (SELECT 1) SELECT 2 ORDER BY 1 LIMIT 9
