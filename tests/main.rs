@@ -36,6 +36,7 @@ mod mysql;
 mod operations;
 mod output;
 mod projects;
+mod properties;
 mod pull_request;
 mod python;
 mod reuse;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use sqlweir_core::adapter::{
     Access, Adapter, Capabilities, Column, Connection, Dependent, Dialect, Operation, Purpose, Row, Rows, Schema,
-    Settings,
+    Settings, Task, View,
 };
 use sqlweir_core::{
     Error, ErrorKind, Event, ObjectName, OpenAdapter, Options, PlanOptions, Result, RunOptions, SchemaName, Timestamp,
@@ -119,6 +119,11 @@ impl Session {
         (self.tap.hook)(&Statement { sql, is_durable: !self.in_transaction })
     }
 
+    /// Properties, which the real adapter may leave out of its SQL.
+    fn shows(&self, owner: &str, properties: &[(String, String)]) -> Result<()> {
+        properties.iter().try_for_each(|(name, value)| self.reads(&format!("PROPERTY {name} = {value} OF {owner}")))
+    }
+
     fn has_real_locks(&self) -> bool {
         self.tap.real.capabilities().session_locks
     }
@@ -158,6 +163,11 @@ impl Connection for Session {
         let together = if self.tap.capabilities.has_view_binding { operations.len().max(1) } else { 1 };
         for operations in operations.chunks(together) {
             for operation in operations {
+                if let Operation::CreateTable { name, storage, .. }
+                | Operation::CreateView(View { name, storage, .. }) = operation
+                {
+                    self.shows(&name.to_string(), &storage.properties)?;
+                }
                 self.writes(&self.tap.statements(operation)?.join("; "))?;
             }
             self.real.apply(operations)?;
@@ -196,6 +206,10 @@ impl Connection for Session {
     fn rollback(&mut self) -> Result<()> {
         self.in_transaction = false;
         self.reads("ROLLBACK").and_then(|()| self.real.rollback())
+    }
+
+    fn set_task(&mut self, task: &Task) -> Result<()> {
+        self.shows("session", &task.session_properties)
     }
 
     fn try_lock(&mut self, name: &str) -> Result<bool> {

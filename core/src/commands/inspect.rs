@@ -256,7 +256,7 @@ impl Commands {
             Some(id) => match state.tables.get(&id) {
                 Some(table) => table.name.clone(),
                 None if layout.dev_only => engine.target().naming.view(&model.name, PROD)?,
-                None => engine.target().naming.table(&model.name, &id),
+                None => engine.target().naming.of(model).table(&model.name, &id),
             },
         };
         Ok(engine.names().sql(&name))

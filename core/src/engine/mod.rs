@@ -136,8 +136,12 @@ impl Engine {
     }
 
     pub(crate) fn target(&self) -> Target<'_> {
-        let naming =
-            Naming { config: &self.config, names: self.names(), max_length: self.capabilities.max_identifier_length };
+        let naming = Naming {
+            config: &self.config,
+            names: self.names(),
+            max_length: self.capabilities.max_identifier_length,
+            own_schema: None,
+        };
         Target { naming, capabilities: &self.capabilities, language: self.language(), others: &*self.gateways }
     }
 

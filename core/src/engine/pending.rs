@@ -99,7 +99,8 @@ fn catalog_for(engine: &Engine, intent: &Intent, state: &State) -> Result<Catalo
         homes.extend(node.snapshot.view.iter().map(|view| Home::new(layout.view_gateway(node), view.schema())));
         if known[0].is_none() {
             let gateway = node.model.gateway();
-            homes.insert(Home::new(gateway, &engine.target().on(gateway).naming.physical_schema(node.name().schema())));
+            let naming = engine.target().on(gateway).naming.of(&node.model);
+            homes.insert(Home::new(gateway, &naming.physical_schema(node.name().schema())));
         }
     }
     homes.extend(state.published(&intent.environment.name).iter().map(Publication::home));

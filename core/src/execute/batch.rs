@@ -15,8 +15,7 @@ impl Job<'_> {
     pub(super) fn table(&mut self, mut table: Table) -> Result<()> {
         let node = self.node;
         let task = self.task;
-        let now = self.execution.engine.now;
-        let idle_range = TimeRange::new(node.model.schedule.unit.shift(now, -1), node.model.schedule.unit.floor(now));
+        let idle_range = self.idle_range();
         if let Some(source) = self.execution.stages.copies.get(&table.id).filter(|_| !table.exists()) {
             let source = read(&self.execution.tables).get(source).cloned();
             let source = source.ok_or_else(|| Error::state("the table that its preview copies has no record"))?;
@@ -25,10 +24,15 @@ impl Job<'_> {
         // The first batch of a rebuild removes every row, so prod's readers must not see it before the last.
         let together =
             if task.all_at_once && self.protocol() == WriteProtocol::OneTransaction { usize::MAX } else { 1 };
+        let has_batch_properties =
+            self.execution.engine.capabilities.session_properties && !node.model.late_properties.session.is_empty();
         let mut batches = task.batches(node).peekable();
         while batches.peek().is_some() {
             let group = Vec::from_iter(batches.by_ref().take(together));
             let hull = group.iter().copied().collect::<crate::RangeSet>().hull();
+            if let Some(hull) = hull.filter(|_| has_batch_properties) {
+                self.set_task(hull)?;
+            }
             let hull = hull.and_then(|hull| report::named_range(node, hull));
             let explain = |error| explain_group(error, &node.model, group.len()).in_batch(hull);
             let tallies = self.batches(&mut table, &group).map_err(explain)?;

@@ -157,13 +157,6 @@ impl Execution<'_> {
         let _shared = (!is_alone).then(|| read(company));
         let on_connection = |connection: &mut dyn Connection| {
             let environment = layout.environment.clone();
-            let session_properties = node.model.session_properties.clone();
-            connection.set_task(&adapter::Task {
-                environment: environment.clone(),
-                model: Some(node.name().clone()),
-                session_properties,
-                run: Some(self.recorder.id().to_owned()),
-            })?;
             let mut notes = Notes {
                 began: Instant::now(),
                 rows: None,
@@ -185,6 +178,7 @@ impl Execution<'_> {
                 readers,
                 notes: &mut notes,
             };
+            job.set_task(task.ranges.hull().unwrap_or_else(|| job.idle_range()))?;
             let outcome = work(&mut job);
             job.forget_markers();
             job.report_end(outcome.as_ref().err());
@@ -224,6 +218,28 @@ impl Execution<'_> {
 }
 
 impl Job<'_> {
+    /// Tells the session what it works on, with the model's `session_properties` for a range.
+    pub(super) fn set_task(&mut self, range: TimeRange) -> Result<()> {
+        let Self { execution, node, .. } = *self;
+        let session_properties = match node.model.late_properties.session.is_empty() {
+            true => node.model.session_properties.clone(),
+            false => self.render(range, None, |renderer| renderer.session_properties(node))?,
+        };
+        self.connection.set_task(&adapter::Task {
+            environment: execution.stages.layout.environment.clone(),
+            model: Some(node.name().clone()),
+            session_properties,
+            run: Some(execution.recorder.id().to_owned()),
+        })
+    }
+
+    /// What the time macros give where nothing is computed: the latest whole interval.
+    pub(super) fn idle_range(&self) -> TimeRange {
+        let now = self.execution.engine.now;
+        let unit = self.node.model.schedule.unit;
+        TimeRange::new(unit.shift(now, -1), unit.floor(now))
+    }
+
     fn run(&mut self) -> Result<()> {
         if let Some(id) = self.task.table {
             let table = read(&self.execution.tables).get(&id.id()).cloned();

@@ -108,7 +108,7 @@ impl Job<'_> {
         let node = self.node;
         let names = self.execution.engine.names();
         let context = format!("the materialization `{}`", custom.name);
-        let usual = batch::create_table(node, table);
+        let usual = self.render(range, None, |renderer| batch::create_table(renderer, node, table))?;
         let reply = self.render(range, Some(table), |renderer| {
             renderer.in_context(node, &node.model.macros, RuntimeStage::Creating, &table.name, |context| {
                 let mut fields = materialization_fields(context, &node.model, None, table, names);

@@ -47,9 +47,13 @@ impl Job<'_> {
     pub(super) fn create(&mut self, table: &mut Table, range: TimeRange) -> Result<()> {
         self.find_columns(table, range)?;
         self.clear_name(table)?;
-        match &self.node.model.kind {
+        let node = self.node;
+        match &node.model.kind {
             crate::model::Kind::Custom(custom) => self.create_custom(custom, table, range)?,
-            _ => self.connection.apply(&[batch::create_table(self.node, table)])?,
+            _ => {
+                let create = self.render(range, None, |renderer| batch::create_table(renderer, node, table))?;
+                self.connection.apply(&[create])?;
+            }
         }
         table.built.status = Status::Created;
         Ok(())

@@ -22,7 +22,7 @@ pub(crate) use audits::{audit_query, built_in_audit, built_in_audit_names};
 pub(crate) use expander::{calls_unknown_macro, operator_names};
 pub(crate) use jinja::jinja_macros;
 pub(crate) use predefined::names as predefined_names;
-pub(crate) use used::{used, used_with};
+pub(crate) use used::{reads_the_run, used, used_with};
 pub(crate) use value::{fill, starts_command};
 
 use python::Deployment;

@@ -20,7 +20,24 @@ pub(crate) fn used<'f>(
     used_with(None, fragments, available, dialect)
 }
 
-/// The same, with what some Python can reach.
+/// Whether some SQL, or a macro that it can reach, names what only a run knows: a time, the table, the stage or the
+/// environment. A name in a string counts too.
+pub(crate) fn reads_the_run(fragment: &Fragment, available: &Macros, dialect: &Dialect) -> bool {
+    if !super::may_have_macros(&fragment.text) {
+        return false;
+    }
+    let reached = used([fragment], available, dialect);
+    let written = reached.definitions.iter().chain(reached.jinja.values()).chain([fragment]);
+    let texts = written.map(|found| found.text.as_str()).chain(reached.blueprint.values().map(String::as_str));
+    let texts = texts.chain(reached.python.values().flat_map(|code| code.sources()));
+    let mut of_run: BTreeSet<_> = super::predefined::names().collect();
+    of_run.remove("model_kind_name");
+    of_run.extend(["resolve_template", "current_date"].map(str::to_owned));
+    let mut words = texts.flat_map(|text| text.split(|character| !super::value::is_word_character(character)));
+    words.any(|word| of_run.contains(&word.to_lowercase()))
+}
+
+/// Like [`used`], with what some Python can reach.
 pub(crate) fn used_with<'f>(
     code: Option<&Code>,
     fragments: impl IntoIterator<Item = &'f Fragment>,

@@ -62,6 +62,11 @@ pub(crate) struct Model {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) session_properties: Vec<(String, String)>,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) late_properties: LateProperties,
+    /// Its `physical_schema_override`, as the warehouse stores the name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) physical_schema: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) grants: Grants,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) stamp: Option<String>,
@@ -253,6 +258,18 @@ pub(crate) struct Statements {
     pub(crate) on_virtual_update: Vec<Fragment>,
 }
 
+/// The lists of properties that read the time, the table, the stage or the environment, with their macros unexpanded and
+/// that of `model_defaults` first. They are expanded when they are used, in place of what they gave when they were read.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct LateProperties {
+    pub(crate) physical: Vec<Fragment>,
+    pub(crate) published: Vec<Fragment>,
+    pub(crate) session: Vec<Fragment>,
+    /// What they use.
+    pub(crate) macros: Macros,
+}
+
 /// An audit as one model applies it. Any row that its query returns is a failure.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Audit {
@@ -410,6 +427,8 @@ impl Model {
             storage: Default::default(),
             virtual_properties: Vec::new(),
             session_properties: Vec::new(),
+            late_properties: LateProperties::default(),
+            physical_schema: None,
             grants: Default::default(),
             stamp: None,
             physical_version: None,

@@ -142,7 +142,7 @@ impl Explainer<'_> {
                 .concat());
             }
             _ if is_filled => operations.push(batch::create_filled(renderer, node, &table, target)?),
-            _ => operations.push(batch::create_table(node, &table)),
+            _ => operations.push(batch::create_table(renderer, node, &table)?),
         }
         match &node.model.kind {
             Kind::View(_) => {}

@@ -3,6 +3,7 @@
 pub(crate) mod audit;
 pub(crate) mod batch;
 pub(crate) mod deployment;
+mod properties;
 mod translating;
 
 use std::cell::{Cell, RefCell};
@@ -246,7 +247,7 @@ impl<'a> Renderer<'a> {
             signature: (!self.used_stand_in.get()).then(|| signature(self.layout, node, self.tables)),
             range: self.range,
             execution_time: self.execution_time,
-            storage: if is_bare { Default::default() } else { node.model.storage.clone() },
+            storage: if is_bare { Default::default() } else { self.storage(node, self.physical_name(node))? },
         })
     }
 

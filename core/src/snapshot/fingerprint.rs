@@ -11,7 +11,7 @@ use super::tokens;
 use crate::adapter::{Column, Dialect, Storage};
 use crate::base::digest::{Digest, Hasher};
 use crate::base::source::Fragment;
-use crate::model::{Audit, Code, GrantLayer, Kind, Macros, Model, OnChange, Scd2, Scd2Change};
+use crate::model::{Audit, Code, GrantLayer, Kind, LateProperties, Macros, Model, OnChange, Scd2, Scd2Change};
 use crate::sql::lexer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -202,7 +202,15 @@ impl<'a> Hashes<'a> {
         let hasher = self.sql(hasher, "reference", &about.references);
         let hasher = self.fragments(hasher, "on_virtual_update", &model.statements.on_virtual_update);
         let hasher = self.properties(hasher, "virtual", &model.virtual_properties);
-        self.python_metadata(self.properties(hasher, "session", &model.session_properties), model)
+        let hasher = self.properties(hasher, "session", &model.session_properties);
+        let hasher = hasher.texts("physical schema", &model.physical_schema);
+        self.python_metadata(self.late_properties(hasher, &model.late_properties), model)
+    }
+
+    fn late_properties(&self, hasher: Hasher, late: &LateProperties) -> Hasher {
+        let hasher = self.fragments(hasher, "late physical", &late.physical);
+        let hasher = self.fragments(hasher, "late virtual", &late.published);
+        self.macros(self.fragments(hasher, "late session", &late.session), &late.macros)
     }
 
     fn python_metadata(&self, hasher: Hasher, model: &Model) -> Hasher {

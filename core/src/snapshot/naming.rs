@@ -7,6 +7,7 @@ use super::{PROD, Snapshot};
 use crate::adapter::Capabilities;
 use crate::base::digest::{Digest, Hasher};
 use crate::macros::Language;
+use crate::model::Model;
 use crate::project::config::{Config, SuffixTarget, TableNaming};
 use crate::sql::Names;
 use crate::translation::Sources;
@@ -42,9 +43,16 @@ pub(crate) struct Naming<'a> {
     pub(crate) config: &'a Config,
     pub(crate) names: Names<'a>,
     pub(crate) max_length: usize,
+    /// The schema that a model names for its own tables.
+    pub(crate) own_schema: Option<&'a str>,
 }
 
-impl Naming<'_> {
+impl<'a> Naming<'a> {
+    /// The same for the tables of one model.
+    pub(crate) fn of(self, model: &'a Model) -> Self {
+        Self { own_schema: model.physical_schema.as_deref(), ..self }
+    }
+
     /// A new table or view for one version of a model. One that has a record keeps the name that it has there.
     pub(crate) fn table(&self, model: &ObjectName, version: &dyn std::fmt::Display) -> ObjectName {
         self.by_convention(model, &format!("__{version}"), "")
@@ -114,13 +122,15 @@ impl Naming<'_> {
     }
 
     pub(crate) fn physical_schema(&self, schema: &SchemaName) -> SchemaName {
-        let name = self.mapped(&self.config.physical_schema_mapping, schema.name()).unwrap_or_else(|| {
-            let name = format!("{}{}", self.names.dialect.fold_unquoted("sqlweir__"), schema.name());
-            if name.len() <= self.max_length {
-                return name;
-            }
-            self.suffixed(&name, &format!("_{}", Hasher::new("schema").text(&name).finish()))
-        });
+        let own = self.own_schema.map(str::to_owned);
+        let name =
+            own.or_else(|| self.mapped(&self.config.physical_schema_mapping, schema.name())).unwrap_or_else(|| {
+                let name = format!("{}{}", self.names.dialect.fold_unquoted("sqlweir__"), schema.name());
+                if name.len() <= self.max_length {
+                    return name;
+                }
+                self.suffixed(&name, &format!("_{}", Hasher::new("schema").text(&name).finish()))
+            });
         SchemaName::new(schema.catalog(), &name)
     }
 

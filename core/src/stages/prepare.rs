@@ -153,6 +153,7 @@ impl Preparer<'_, '_> {
     fn blank(&self, node: &Node, id: Digest, known: Option<&Table>) -> Table {
         let model = &node.model;
         let Target { naming, capabilities, .. } = self.target.on(model.gateway());
+        let naming = naming.of(model);
         let now = self.intent.limits.now;
         let name = match (known, node.placement) {
             (Some(known), _) => known.name.clone(),

@@ -287,7 +287,7 @@ impl Builder<'_> {
             };
             let gateway = layout.view_gateway(node);
             let is_granted = node.model.grants.layer != GrantLayer::Physical || *name == table.name;
-            let new = Publication {
+            let mut new = Publication {
                 name: name.clone(),
                 target: table.name.clone(),
                 shape: table.shape(),
@@ -304,6 +304,16 @@ impl Builder<'_> {
             let is_reshaped = self.reshaped.contains_key(&table.name);
             let is_gone =
                 self.vacated.contains(name) || catalog.is_some_and(|catalog| catalog.on(gateway).kind(name).is_none());
+            if !node.model.late_properties.published.is_empty() {
+                // The passing of time is no reason to make a view again.
+                let stays = |old: &&Publication| {
+                    (&old.target, old.shape, old.definition) == (&new.target, new.shape, new.definition)
+                };
+                new.properties = match old.filter(stays).filter(|_| !is_gone && !is_reshaped) {
+                    Some(old) => old.properties.clone(),
+                    None => self.publishing(node).virtual_properties(node, name)?,
+                };
+            }
             let is_moved = old.is_none_or(|old| {
                 (&old.target, old.shape, &old.properties) != (&new.target, new.shape, &new.properties)
             });
@@ -417,12 +427,14 @@ impl Builder<'_> {
     /// Here a model's name means the environment's view of it.
     fn on_virtual_update(&self, node: &Node, view: &ObjectName) -> Result<Vec<Operation>> {
         let published = |_: usize, other: &Node| other.snapshot.view.clone().map(StandIn::Object);
-        let now = self.inputs.intent.limits.now;
-        let renderer = self
-            .renderer(self.inputs.layout.view_gateway(node))
-            .at(TimeRange::new(node.snapshot.start, now), now)
-            .with_stand_ins(&published);
+        let renderer = self.publishing(node).with_stand_ins(&published);
         renderer.statements(node, &node.model.statements.on_virtual_update, RuntimeStage::Promoting, view)
+    }
+
+    /// A renderer for what goes with a model's published view.
+    fn publishing(&self, node: &Node) -> Renderer<'_> {
+        let now = self.inputs.intent.limits.now;
+        self.renderer(self.inputs.layout.view_gateway(node)).at(TimeRange::new(node.snapshot.start, now), now)
     }
 
     fn finish(mut self, describe: Option<Describe<'_>>) -> Result<Switch> {

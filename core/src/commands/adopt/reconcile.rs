@@ -62,6 +62,7 @@ pub(super) fn reconcile(engine: &Engine, file: &Model, deployed: &Model) -> Resu
         part("stamp", file.stamp == deployed.stamp, &|model| model.stamp.clone_from(&deployed.stamp)),
         part("storage", compare.storage(&file.storage, &deployed.storage), &|model| {
             model.storage = deployed.storage.clone();
+            model.late_properties = deployed.late_properties.clone();
         }),
         part("schedule", compare.schedule(&file.schedule, &deployed.schedule), &|model| {
             model.schedule = deployed.schedule.clone();

@@ -88,6 +88,9 @@ impl Job<'_> {
         let Some(query) = query.filter(|_| !may_choose) else {
             return Ok(Err("its query changes with the time".to_owned()));
         };
+        if !node.model.late_properties.session.is_empty() {
+            return Ok(Err("its `session_properties` can change with the time".to_owned()));
+        }
         let Reached { own, models, sources } = match self.reach(&query) {
             Ok(reached) => reached,
             Err(cause) => return Ok(Err(cause)),

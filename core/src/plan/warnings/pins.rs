@@ -11,7 +11,7 @@ pub(super) fn unmet(engine: &Engine, stages: &Stages) -> Vec<Error> {
         let table = stages.table(node).filter(|table| table.preview.is_none())?;
         let ending = engine.names().dialect.fold_unquoted(&format!("__{pin}"));
         let is_met = table.name.name().ends_with(&ending)
-            || engine.target().naming.pinned(node.name(), pin).as_ref() == Some(&table.name);
+            || engine.target().naming.of(&node.model).pinned(node.name(), pin).as_ref() == Some(&table.name);
         let message = || format!("its table is {}, which `physical_version` does not name", table.name);
         (!is_met).then(|| {
             super::in_header(node, "physical_version", message())

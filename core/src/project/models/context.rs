@@ -130,22 +130,27 @@ impl<'a> ReadContext<'a> {
             return Some(read(value));
         }
         let source = value.to_source();
+        let sql = self.expand_value(&source)?;
         let now = self.context();
         let shift = 400 * DAY + DAY / 7;
         let range = TimeRange::new(now.range.start.plus(shift), now.range.end.plus(shift));
         let later = Context { range, execution_time: now.execution_time.plus(shift), ..now };
-        let [now, later] = [now, later].map(|context| macros::expand(&source.sql, &context).map(|done| done.sql));
-        let error = match now {
-            Ok(sql) if later.is_ok_and(|later| later == sql) => {
-                return Some(Source::derived(sql, source.location()).read(self.dialect(), read));
-            }
-            Ok(_) => Error::unsupported("this property cannot depend on the time of a run")
-                .with_hint("use time macros in the query, in statements, in audits or in `merge_filter`"),
-            Err(error) if source.origin.is_some() => relocated(&error),
-            Err(error) => error,
-        };
-        self.fail_to_expand(value.sql(), error.at(source.location()));
+        if macros::expand(&source.sql, &later).is_ok_and(|later| later.sql == sql) {
+            return Some(Source::derived(sql, source.location()).read(self.dialect(), read));
+        }
+        let error = Error::unsupported("this property cannot depend on the time of a run")
+            .with_hint("use time macros in the query, in statements, in audits or in `merge_filter`");
+        self.fail(error.at(source.location()));
         None
+    }
+
+    /// What a value's macros give while the project is read.
+    pub(super) fn expand_value(&self, source: &Source) -> Option<String> {
+        let failed = |error: Error| {
+            let error = if source.origin.is_some() { relocated(&error) } else { error };
+            self.fail_to_expand(&source.sql.text, error.at(source.location()));
+        };
+        macros::expand(&source.sql, &self.context()).map(|expansion| expansion.sql).map_err(failed).ok()
     }
 
     /// The tables that some SQL names when it runs at a stage, and whether they could be others at another stage.

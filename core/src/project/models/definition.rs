@@ -26,7 +26,7 @@ pub(crate) const PROPERTIES: &[&[&str]] = &[&[
     "tags", "grain", "grains", "references", "project", "ignored_rules", "partitioned_by", "clustered_by",
     "table_format", "storage_format", "physical_properties", "table_properties", "virtual_properties",
     "session_properties", "grants", "grants_target_layer", "physical_version", "signals", "optimize_query",
-    "validate_query", "formatting", "retention", "skip_unchanged", "follow_late_data",
+    "validate_query", "formatting", "retention", "skip_unchanged", "follow_late_data", "physical_schema_override",
 ]];
 
 pub(super) const MODEL: Owner<'static> = Owner {

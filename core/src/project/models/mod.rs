@@ -21,7 +21,7 @@ mod signals;
 pub(super) mod single;
 mod sql_model;
 mod statements;
-mod storage;
+pub(crate) mod storage;
 mod value;
 
 use std::collections::{BTreeSet, HashMap};

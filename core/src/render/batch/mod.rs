@@ -107,10 +107,10 @@ pub(crate) fn drop_table(name: &ObjectName) -> Operation {
     Operation::Drop { name: name.clone(), kind: ObjectKind::Table }
 }
 
-pub(crate) fn create_table(node: &Node, table: &Table) -> Operation {
+pub(crate) fn create_table(renderer: &Renderer<'_>, node: &Node, table: &Table) -> Result<Operation> {
     let name = table.name.clone();
     let columns = table.built.columns.clone();
-    Operation::CreateTable { name, columns, storage: node.model.storage.clone() }
+    Ok(Operation::CreateTable { name, columns, storage: renderer.storage(node, &table.name)? })
 }
 
 /// Whether a new table is made by the statement that computes its first batch, so that nothing may need it before.
@@ -138,7 +138,12 @@ pub(crate) fn create_filled(
         query = filtered(&query, &time_filter(column, &table.built.columns, renderer.range, dialect)?, dialect);
     }
     let columns = table.built.columns.clone();
-    Ok(Operation::CreateFilled { name: table.name.clone(), columns, query, storage: node.model.storage.clone() })
+    Ok(Operation::CreateFilled {
+        name: table.name.clone(),
+        columns,
+        query,
+        storage: renderer.storage(node, &table.name)?,
+    })
 }
 
 fn filtered(query: &str, filter: &str, dialect: &Dialect) -> String {
