@@ -214,6 +214,24 @@ fn a_query_that_the_warehouse_rejects_is_reprinted() {
     project.succeeds(&["evaluate", "city.latest"]);
 }
 
+on_each_engine! {
+    fn an_audit_that_the_warehouse_rejects_is_reprinted(project) {
+        let query = match project.warehouse.engine {
+            Engine::DuckDb => "SELECT * FROM @this_model WHERE CAST(id AS TEXT) LIKE ANY ('5%', '6%')",
+            Engine::Postgres => "SELECT id FROM @this_model QUALIFY MAX(id) OVER () > 4",
+        };
+        project.write("audits/early.sql", format!("AUDIT (name early);\n{query}"));
+        project.with_trips().edit("trips", BY_DAY, &format!("{BY_DAY}, audits (early)"));
+        project.plan(&[]).says(&["the warehouse rejects the audit `early` as it is written", "early.sql:2"]);
+        project.wait_days(1);
+        project.run(&[]);
+        project.succeeds(&["audit"]).says(&["1 audit passed"]);
+        project.wait_days(1);
+        project.fails(&["run"]).says(&["the audit `early` failed on 1 row"]);
+        assert_eq!(project.rows("SELECT MAX(id) FROM city.trips"), ["4"]);
+    }
+}
+
 #[test]
 fn unit_tests_run_in_memory_while_the_warehouse_is_down() {
     let project = &mut Project::duckdb();

@@ -1,6 +1,6 @@
 //! What a model's own statements leave behind: indexes on its tables, and nothing in a session.
 
-use crate::support::{Engine, Project};
+use crate::support::{BY_DAY, Engine, IN_RANGE, Project};
 
 /// The `table_name` or `index_name` of each index whose name starts like this.
 fn indexes(project: &Project, shown: &str, name: &str) -> Vec<String> {
@@ -132,4 +132,33 @@ fn a_setting_of_the_whole_database_is_put_back_even_after_a_failure() {
     project.fails(&["run"]).says(&["city.c full refresh"]);
     assert_eq!(project.rows("SELECT * FROM city.a"), ["2 1 Asia/Tokyo src"]);
     assert_eq!(project.rows("SELECT * FROM city.c"), ["0 3 UTC main"]);
+}
+
+#[test]
+fn statements_that_write_another_catalog_or_checkpoint_run_around_the_transaction() {
+    let project = &mut Project::duckdb();
+    let attach = "ATTACH IF NOT EXISTS 'side.duckdb' AS side";
+    project.configure(&format!("before_all: [\"{attach}\", 'CREATE TABLE IF NOT EXISTS side.main.log (note TEXT)']"));
+    let model = format!(
+        "@IF(@runtime_stage = 'evaluating', INSERT INTO side.main.log VALUES (@end_ds));\n\
+         SELECT id, day FROM src.trips WHERE {IN_RANGE};\nDELETE FROM @this_model WHERE id = 1;\n\
+         INSERT INTO side.main.log SELECT COUNT(*) || ' rows' FROM @this_model;\nCHECKPOINT;"
+    );
+    project.with_trips().model("copied", &format!("{BY_DAY}, audits (forall(criteria := (id < 5)))"), &model);
+    project.plan(&[]);
+    project.wait_days(1);
+    project.run(&[]);
+    project.wait_days(1);
+    project.fails(&["run"]).says(&["`forall` failed"]);
+    let log = {
+        let mut connection = project.warehouse.connect();
+        connection.execute(&format!("ATTACH '{}' AS side", project.path("side.duckdb").display())).unwrap();
+        connection.query("SELECT note FROM side.main.log ORDER BY rowid").unwrap().rows
+    };
+    let notes = Vec::from_iter(log.into_iter().flatten().flatten());
+    assert_eq!(notes, ["2024-03-03", "2 rows", "2024-03-04", "3 rows", "2024-03-05"]);
+
+    // A change to the model's own table never leaves the transaction.
+    project.edit("copied", "CHECKPOINT", "DELETE FROM @this_model WHERE id = 2");
+    project.plan_fails(&[]).says(&["single attached database", "catalog.schema.table"]);
 }

@@ -25,7 +25,13 @@ pub(crate) fn rejected(error: duckdb::Error) -> Error {
         Some("fatal") => ErrorKind::Connection,
         _ => ErrorKind::Warehouse,
     };
-    Error::new(kind, message)
+    match headline.contains("can only write to a single attached database") {
+        true => Error::new(kind, message).with_hint(
+            "name the table as catalog.schema.table, and put the statement before or after all that use the model's table; \
+             or move it to `before_all` or `after_all`",
+        ),
+        false => Error::new(kind, message),
+    }
 }
 
 /// The error of a statement that sets up the database, without DuckDB's echo of it and without the hidden texts.

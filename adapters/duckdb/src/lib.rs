@@ -115,6 +115,7 @@ impl Driver for DuckDb {
         capabilities.recreate_view_on_evaluation = false;
         capabilities.recreate_materialized_view_on_evaluation = false;
         capabilities.transactional_ddl = true;
+        capabilities.survives_rejection = true;
         capabilities.supports_merge = true;
         capabilities.supports_comments = true;
         capabilities.single_process = true;

@@ -32,6 +32,8 @@ pub struct Capabilities {
     pub transactions_span_catalogs: bool,
     /// `SAVEPOINT`, `ROLLBACK TO SAVEPOINT` and `RELEASE SAVEPOINT` work, so a transaction can outlive an error.
     pub supports_savepoints: bool,
+    /// A query that the warehouse cannot parse or bind leaves its transaction as it was, without a savepoint.
+    pub survives_rejection: bool,
     /// A table can be cloned without copying its data.
     pub supports_cloning: bool,
     /// Clones are copies or count against a quota, so a batch is audited without one wherever that is possible.
@@ -76,6 +78,11 @@ impl Capabilities {
     pub(crate) fn writes_quickly(&self) -> bool {
         self.quick_writes || self.transactional_ddl
     }
+
+    /// Whether a batch can go on after the warehouse has rejected one of its queries.
+    pub(crate) fn allows_second_try(&self) -> bool {
+        !self.transactional_ddl || self.supports_savepoints || self.survives_rejection
+    }
 }
 
 impl Default for Capabilities {
@@ -92,6 +99,7 @@ impl Default for Capabilities {
             single_statement_commits: false,
             transactions_span_catalogs: false,
             supports_savepoints: false,
+            survives_rejection: false,
             supports_cloning: false,
             limits_clones: false,
             writers_conflict: false,

@@ -85,7 +85,12 @@ impl Commands {
             let unseen = holders.map(|(holder, table)| uncomputed(holder, table, &limits, observer));
             let unseen = unseen.collect::<Result<Vec<_>>>()?.into_iter().flatten().next();
             let all: Vec<_> = (0..node.model.audits.len()).collect();
-            for query in audit::queries(&renderer, node, &all, &rows)? {
+            for mut query in audit::queries(&renderer, node, &all, &rows)? {
+                let is_rejected = |sql: &str| engine.warehouse.with(|connection| connection.describe(sql)).is_err();
+                if query.over.is_some() && is_rejected(&query.sql) {
+                    let reprinted = renderer.reprinted_audit(node, query.audit, &rows).ok();
+                    query.sql = reprinted.filter(|sql| !is_rejected(sql)).unwrap_or(query.sql);
+                }
                 let failure = unseen.as_ref().map(|what| {
                     let message = format!("the audit `{}` cannot vouch for {what}", query.audit.name);
                     Error::new(ErrorKind::Audit, message).with_hint("`sqlweir run` computes what is due, and audits it")

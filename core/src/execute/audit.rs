@@ -1,5 +1,7 @@
 //! Runs audits and words their failures.
 
+use std::borrow::Cow;
+
 use super::phase::Job;
 use super::{Execution, failing_rows};
 use crate::adapter::{Connection, Dialect, Rows};
@@ -71,7 +73,8 @@ impl Job<'_> {
         let limit = engine.config.keep_failing_rows;
         let mut errors = Vec::new();
         for query in queries {
-            let failure = query.run(self.connection, limit)?;
+            let (query, failure) = self.run_audit(query, limit)?;
+            let query = &*query;
             let audit = query.audit.name.clone();
             let blocking = query.audit.blocking;
             let rows = failure.as_ref().map_or(0, |failure| failure.count);
@@ -96,6 +99,49 @@ impl Job<'_> {
             }
         }
         Error::check(errors)
+    }
+
+    /// Runs an audit as it is written or, if the warehouse rejects that, as the translator prints it.
+    fn run_audit<'q, 'a>(
+        &mut self,
+        query: &'q AuditQuery<'a>,
+        limit: usize,
+    ) -> Result<(Cow<'q, AuditQuery<'a>>, Option<Failure>)> {
+        let Some((rows, range)) = &query.over else {
+            return Ok((Cow::Borrowed(query), query.run(self.connection, limit)?));
+        };
+        let refusal = match self.tentatively(|connection| query.run(connection, limit)) {
+            Err(error) if error.kind() == ErrorKind::Warehouse => error,
+            outcome => return Ok((Cow::Borrowed(query), outcome?)),
+        };
+        // A query that the warehouse can describe has failed on its rows, which reprinting must not hide.
+        if self.tentatively(|connection| connection.describe(&query.sql)).is_ok() {
+            return Err(refusal);
+        }
+        let node = self.node;
+        let reprinted = self.render(*range, None, |renderer| renderer.reprinted_audit(node, query.audit, rows));
+        let second = reprinted.and_then(|sql| {
+            let query = AuditQuery { sql, ..query.clone() };
+            query.run(self.connection, limit).map(|failure| (Cow::Owned(query), failure))
+        });
+        second.map_err(|error| if error.is_fatal() { error } else { refusal })
+    }
+
+    /// Does work whose rejection the transaction is to outlive.
+    fn tentatively<T>(&mut self, work: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<T> {
+        if !(self.notes.is_in_transaction && self.execution.engine.capabilities.supports_savepoints) {
+            return work(self.connection);
+        }
+        self.connection.execute("SAVEPOINT sqlweir_audit")?;
+        let outcome = work(self.connection);
+        match &outcome {
+            Ok(_) => self.connection.execute("RELEASE SAVEPOINT sqlweir_audit")?,
+            Err(error) if error.kind() == ErrorKind::Warehouse => {
+                self.connection.execute("ROLLBACK TO SAVEPOINT sqlweir_audit")?;
+            }
+            Err(_) => {}
+        }
+        outcome
     }
 }
 

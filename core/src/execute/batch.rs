@@ -47,7 +47,7 @@ impl Job<'_> {
             self.warn_of_unmatched_times(&table, range)?;
         }
         if !table.exists() {
-            self.commit(&mut table, |job, table| {
+            self.commit_with_statements(&mut table, idle_range, |job, table| {
                 let opened = job.pre_statements(table, idle_range)?;
                 job.create(table, idle_range)?;
                 job.run_post_statements(table, idle_range, &opened).map(|()| Vec::new())
@@ -77,7 +77,10 @@ impl Job<'_> {
             }
             Ok(writes)
         };
-        let outcome = computed.and_then(|()| self.commit(table, work));
+        let outcome = computed.and_then(|()| match ranges {
+            [range] => self.commit_with_statements(table, *range, work),
+            _ => self.commit(table, work),
+        });
         let mut deferred = deferred.into_inner();
         deferred.retain(|operation| outcome.is_ok() || matches!(operation, Operation::Drop { .. }));
         outcome.and(self.connection.apply(&deferred))?;

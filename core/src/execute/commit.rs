@@ -85,7 +85,9 @@ impl Job<'_> {
         let mut attempt = || {
             let _turn = execution.engine.warehouse.turn_to_write();
             self.connection.begin(purpose)?;
+            self.notes.is_in_transaction = true;
             let outcome = work(self).and_then(|value| self.connection.commit().map(|()| value));
+            self.notes.is_in_transaction = false;
             // The first error is the one to report. If the rollback fails too, the session and its transaction are gone.
             outcome.inspect_err(|_| drop(self.connection.rollback()))
         };

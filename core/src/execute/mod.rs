@@ -3,6 +3,7 @@
 mod advice;
 mod ahead;
 mod announce;
+mod apart;
 pub(crate) mod audit;
 mod batch;
 mod commit;

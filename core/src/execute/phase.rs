@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::RwLock;
 use std::time::Instant;
 
+use super::apart::Apart;
 use super::failing_rows::FailingRows;
 use super::isolation::{self, Residue};
 use super::python::Lent;
@@ -52,6 +53,9 @@ pub(super) struct Notes {
     pub(super) audits: Vec<BatchAudit>,
     /// It has gone on to audits over all of the model's rows.
     pub(super) is_rechecking: bool,
+    pub(super) is_in_transaction: bool,
+    /// Present while it commits work whose statements may run outside of the transaction.
+    pub(super) apart: Option<Apart>,
     pub(super) failing_rows: FailingRows,
     pub(super) outset: Outset,
 }
@@ -162,6 +166,8 @@ impl Execution<'_> {
                 rows: None,
                 audits: Vec::new(),
                 is_rechecking: false,
+                is_in_transaction: false,
+                apart: None,
                 failing_rows: FailingRows::default(),
                 outset: Outset::default(),
             };

@@ -18,15 +18,32 @@ impl Job<'_> {
     pub(super) fn pre_statements(&mut self, table: &Table, range: TimeRange) -> Result<Opened> {
         let stage = if table.exists() { RuntimeStage::Evaluating } else { RuntimeStage::Creating };
         let opened = Opened(vec![(stage, self.indexes(table, range)?)]);
-        let pre = self.statements(table, &self.node.model.statements.pre, range, &opened.0[0])?;
+        let mut pre = self.statements(table, &self.node.model.statements.pre, range, &opened.0[0])?;
+        self.skip_those_ahead(&mut pre);
         self.connection.apply(&pre).map(|()| opened).map_err(|error| error.context("a pre-statement failed"))
     }
 
     /// The same for an incremental table that was just created: only the statements that creating it left out.
     pub(super) fn evaluating_statements(&mut self, table: &Table, range: TimeRange, opened: &mut Opened) -> Result<()> {
         opened.0.push((RuntimeStage::Evaluating, self.indexes(table, range)?));
-        let pre = self.by_stage(table, &self.node.model.statements.pre, range, opened)?.pop().unwrap_or_default();
+        let mut pre = self.by_stage(table, &self.node.model.statements.pre, range, opened)?.pop().unwrap_or_default();
+        self.skip_those_ahead(&mut pre);
         self.connection.apply(&pre).map_err(|error| error.context("a pre-statement failed"))
+    }
+
+    /// What those two will run, unless it cannot be known without letting Python act or before the table is there.
+    pub(super) fn foreseen_pre_statements(&mut self, table: &Table, range: TimeRange) -> Vec<Operation> {
+        let model = &self.node.model;
+        let stages: &[_] = match table.exists() {
+            _ if model.statements.pre.is_empty() || model.macros.act() => &[],
+            true => &[RuntimeStage::Evaluating],
+            false if model.kind.is_incremental() && self.task.batch_count(self.node) > 0 => {
+                &[RuntimeStage::Creating, RuntimeStage::Evaluating]
+            }
+            false => &[RuntimeStage::Creating],
+        };
+        let opened = Opened(stages.iter().map(|stage| (*stage, Indexes::default())).collect());
+        self.by_stage(table, &model.statements.pre, range, &opened).unwrap_or_default().concat()
     }
 
     pub(super) fn post_statements(
@@ -39,7 +56,8 @@ impl Job<'_> {
     }
 
     pub(super) fn run_post_statements(&mut self, table: &Table, range: TimeRange, opened: &Opened) -> Result<()> {
-        let post = self.post_statements(table, range, opened)?;
+        let mut post = self.post_statements(table, range, opened)?;
+        self.put_off(&mut post, table);
         self.connection.apply(&post).map_err(|error| error.context("a post-statement failed"))
     }
 

@@ -35,7 +35,7 @@ impl Job<'_> {
             self.note_batch(&mut table, &task.ranges);
             self.save_later(table);
         } else {
-            self.commit(&mut table, |job, table| {
+            self.commit_with_statements(&mut table, range, |job, table| {
                 let opened = job.pre_statements(table, range)?;
                 // The query is audited before it becomes the view, so readers never see one that fails.
                 job.audit_query(&record)?;

@@ -1,16 +1,19 @@
 //! The queries of a model's audits.
 
 use super::Renderer;
-use crate::Result;
 use crate::model::Audit;
 use crate::snapshot::Node;
-use crate::sql::Relation;
+use crate::sql::{self, Relation};
+use crate::{Result, TimeRange};
 
+#[derive(Clone)]
 pub(crate) struct AuditQuery<'a> {
     pub(crate) audit: &'a Audit,
     /// Its place among its model's audits.
     pub(crate) position: usize,
     pub(crate) sql: String,
+    /// The rows and the range that it is over, if reprinting could mend it.
+    pub(crate) over: Option<(Relation, TimeRange)>,
 }
 
 /// The queries of a model's audits, chosen by index, over the given rows.
@@ -21,7 +24,25 @@ pub(crate) fn queries<'a>(
     rows: &Relation,
 ) -> Result<Vec<AuditQuery<'a>>> {
     let audits = chosen.iter().filter_map(|&position| Some((position, node.model.audits.get(position)?)));
-    audits
-        .map(|(position, audit)| Ok(AuditQuery { audit, position, sql: renderer.audit(node, audit, rows)? }))
-        .collect()
+    let query = |(position, audit)| {
+        let over = renderer.may_reprint(audit).then(|| (rows.clone(), renderer.range));
+        Ok(AuditQuery { audit, position, sql: renderer.audit(node, audit, rows)?, over })
+    };
+    audits.map(query).collect()
+}
+
+impl Renderer<'_> {
+    /// Whether an audit has SQL of the project's that reaches the warehouse as it is written.
+    pub(crate) fn may_reprint(&self, audit: &Audit) -> bool {
+        let is_plain = || audit.arguments.values().all(|argument| sql::is_plain(argument, self.names.dialect));
+        audit.macros.dialect.is_none() && (audit.query.is_some() || !is_plain())
+    }
+
+    /// An audit's query as the translator prints it, for when the warehouse has rejected it.
+    pub(crate) fn reprinted_audit(&self, node: &Node, audit: &Audit, rows: &Relation) -> Result<String> {
+        let was_reprinting = self.reprints.replace(true);
+        let sql = self.audit(node, audit, rows);
+        self.reprints.set(was_reprinting);
+        sql
+    }
 }

@@ -42,10 +42,7 @@ impl Renderer<'_> {
         if self.purpose == RenderedFor::Analysis && source.is_foreign() && self.target.dialect.is_foreign() {
             return Ok(piece.sql.to_owned());
         }
-        let is_reprinted = self.purpose != RenderedFor::Analysis
-            && self.reprints.get()
-            && piece.form == Form::Query
-            && piece.rows.is_none();
+        let is_reprinted = self.purpose != RenderedFor::Analysis && self.reprints.get() && piece.form == Form::Query;
         if !(source.is_foreign() || self.target.dialect.is_foreign() || is_reprinted) {
             return Ok(sql::rewrite(piece.sql, source));
         }

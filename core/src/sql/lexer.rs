@@ -135,6 +135,12 @@ pub(crate) fn split<'t, 'a>(tokens: &'t [Token<'a>], separator: &str) -> Vec<&'t
     pieces.filter(|piece| !piece.is_empty()).collect()
 }
 
+/// The name at the start, with all of its parts.
+pub(crate) fn dotted<'t, 'a>(tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
+    let qualifiers = tokens.chunks_exact(2).take_while(|pair| pair[1].is(".")).count();
+    &tokens[..tokens.len().min(2 * qualifiers + 1)]
+}
+
 /// The bytes from the first token to the last.
 pub(crate) fn span(tokens: &[Token<'_>]) -> Range<usize> {
     tokens.first().map_or(0, |token| token.start)..tokens.last().map_or(0, Token::end)

@@ -1,11 +1,13 @@
 //! Has the warehouse check the audits of changed models, as it does their queries.
 
 use std::cell::Cell;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Mutex;
 
 use super::place;
 use crate::base::error::closest;
 use crate::base::graph;
+use crate::base::sync::lock;
 use crate::engine::Engine;
 use crate::macros::{self, RuntimeStage};
 use crate::model::Audit;
@@ -20,7 +22,8 @@ use crate::{Error, ErrorKind, ObjectName, Result, TimeRange};
 
 const MODELS_PER_QUESTION: usize = 10;
 
-pub(super) fn check(engine: &Engine, stages: &Stages, intent: &Intent) -> Result<()> {
+/// Returns a warning for each audit that will be reprinted.
+pub(super) fn check(engine: &Engine, stages: &Stages, intent: &Intent) -> Result<Vec<Error>> {
     let is_affected = |node: &&Node| {
         let is_changed = |name| intent.changed.contains(name);
         node.model.audits.iter().any(|audit| is_changed(node.name()) || audit.reads.iter().any(is_changed))
@@ -28,7 +31,7 @@ pub(super) fn check(engine: &Engine, stages: &Stages, intent: &Intent) -> Result
     let mut audited: Vec<_> = stages.layout.nodes.iter().filter(is_affected).collect();
     audited.sort_by_key(|node| node.model.gateway());
     if audited.is_empty() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let checker = Checker::new(engine, stages, intent, &audited)?;
     // A question costs little where the warehouse is in this process, and a long one takes it longer.
@@ -41,7 +44,8 @@ pub(super) fn check(engine: &Engine, stages: &Stages, intent: &Intent) -> Result
         ),
         engine.workers,
         |nodes| checker.check(nodes),
-    )
+    )?;
+    Ok(std::mem::take(&mut *lock(&checker.reprinted)).into_values().collect())
 }
 
 struct Checker<'a> {
@@ -54,6 +58,8 @@ struct Checker<'a> {
     has_statements: Vec<bool>,
     /// The words of every statement that could run, if they can be known.
     mentioned: Option<HashSet<String>>,
+    /// A warning for each audit that the warehouse accepts only as the translator prints it, by the audit's name.
+    reprinted: Mutex<BTreeMap<String, Error>>,
 }
 
 impl<'a> Checker<'a> {
@@ -78,13 +84,22 @@ impl<'a> Checker<'a> {
             }
         }
         let has_statements = describe::follows_statements(engine, stages);
-        Ok(Self { engine, stages, is_future, tables, has_statements, mentioned: references::mentioned(engine, stages) })
+        Ok(Self {
+            engine,
+            stages,
+            is_future,
+            tables,
+            has_statements,
+            mentioned: references::mentioned(engine, stages),
+            reprinted: Mutex::default(),
+        })
     }
 
     /// One question to their gateway covers all of the models' audits. They are asked about singly only to find the one at fault.
     fn check(&self, nodes: &[&Node]) -> Result<()> {
         let audits = nodes.iter().flat_map(|&node| node.model.audits.iter().map(move |audit| (node, audit)));
-        let probes: Vec<_> = audits.filter_map(|(node, audit)| Some((node, audit, self.probe(node, audit)?))).collect();
+        let probes: Vec<_> =
+            audits.filter_map(|(node, audit)| Some((node, audit, self.probe(node, audit, false)?))).collect();
         let engine = self.engine.through(nodes.first().and_then(|node| node.model.gateway()))?;
         let refusal = |probe: &str| match engine.warehouse.with(|connection| connection.describe(probe)) {
             Err(error) if error.kind() == ErrorKind::Warehouse => Ok(Some(error)),
@@ -96,13 +111,18 @@ impl<'a> Checker<'a> {
         }
         let mut problems = Vec::new();
         for (node, audit, probe) in &probes {
-            problems.extend(refusal(probe)?.and_then(|error| self.explain(node, audit, error)));
+            let Some(error) = refusal(probe)? else { continue };
+            let reprinted = engine.capabilities.allows_second_try().then(|| self.probe(node, audit, true)).flatten();
+            match reprinted.as_deref().map(refusal).transpose()? {
+                Some(None) => drop(lock(&self.reprinted).insert(audit.name.clone(), reprint_notice(node, audit))),
+                _ => problems.extend(self.explain(node, audit, error)),
+            }
         }
         Error::check(problems)
     }
 
     /// The audit's query over row-less stand-ins, unless their columns are unknown.
-    fn probe(&self, node: &Node, audit: &Audit) -> Option<String> {
+    fn probe(&self, node: &Node, audit: &Audit, reprints: bool) -> Option<String> {
         let layout = &self.stages.layout;
         let language = self.engine.target().on(node.model.gateway()).language;
         let names = language.names;
@@ -119,6 +139,11 @@ impl<'a> Checker<'a> {
         let range = TimeRange::new(unit.shift(now, -1), unit.floor(now));
         let renderer = Renderer::new(language, layout, &self.tables, now).at(range, now).with_stand_ins(&stand_in);
         let rows = renderer.relation(layout.position(node.name())?, RuntimeStage::Auditing).ok()?;
+        let renderer = match reprints {
+            true if !renderer.may_reprint(audit) => return None,
+            true => renderer.trying_reprint(),
+            false => renderer,
+        };
         let sql = renderer.audit(node, audit, &rows.unwrap_or(Relation::Object(node.name().clone()))).ok()?;
         (!is_unknowable.get()).then(|| format!("SELECT 1 FROM (\n{sql}\n) AS {}", names.dialect.quote("audit")))
     }
@@ -173,4 +198,12 @@ impl<'a> Checker<'a> {
         let found = unknown.into_iter().find(|found| headline.contains(&found.name.to_lowercase()))?;
         Some((found.name, found.candidates))
     }
+}
+
+fn reprint_notice(node: &Node, audit: &Audit) -> Error {
+    let message =
+        format!("the warehouse rejects the audit `{}` as it is written, so the translator reprints it", audit.name);
+    Error::project(message)
+        .with_hint("write it in the warehouse's own SQL to spare each run a second attempt")
+        .at(audit.query.as_ref().unwrap_or(&node.model.header).start())
 }

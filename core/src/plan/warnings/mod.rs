@@ -29,7 +29,7 @@ use sources::Sources;
 /// The warnings about the models that the plan changes. It fails for an audit that could not run.
 pub(crate) fn of_plan(engine: &Engine, stages: &Stages, intent: &Intent, state: &State) -> Result<Vec<Error>> {
     let mut warnings = translation::check(engine, stages, intent)?;
-    audits::check(engine, stages, intent)?;
+    warnings.extend(audits::check(engine, stages, intent)?);
     let engines = engine.engines(&stages.layout)?;
     let mut all_sources = BTreeMap::new();
     for node in stages.layout.nodes.iter().filter(|node| intent.changed.contains(node.name())) {

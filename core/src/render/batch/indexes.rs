@@ -10,7 +10,7 @@ use crate::adapter::{Dialect, Operation};
 use crate::base::digest::Hasher;
 use crate::snapshot::Naming;
 use crate::sql::Names;
-use crate::sql::lexer::{self, Token};
+use crate::sql::lexer::{self, Token, dotted};
 use crate::state::Table;
 
 /// For each name that statements give to an index on the model's table, the name that it gets.
@@ -116,10 +116,4 @@ impl Creation {
             is_repeatable: has("EXISTS") || has("REPLACE"),
         })
     }
-}
-
-/// The name at the start, with all of its parts.
-fn dotted<'t, 'a>(tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
-    let qualifiers = tokens.chunks_exact(2).take_while(|pair| pair[1].is(".")).count();
-    &tokens[..tokens.len().min(2 * qualifiers + 1)]
 }
