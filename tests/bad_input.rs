@@ -78,7 +78,7 @@ fn wrong_arguments_say_what_was_meant() {
     project.fails(&["--gateway", "tset", "info"]).says(&["did you mean `test`?"]);
     project.fails(&["-p", "nowhere", "info"]).says(&["nowhere"]);
     project.fails(&["fetchdf", " ;"]).says(&["the statement is empty"]);
-    project.fails(&["rewrite"]).says(&["does not have SQLMesh's `rewrite` command"]);
+    project.fails(&["rewrite"]).says(&["does not have SQLMesh's `rewrite` command", "as a model"]);
     assert_eq!(project.answer(&["pln"], "").says(&["plan"]).code, 2);
     assert_eq!(project.answer(&["plan", "--no-such-flag"], "").code, 2);
 }

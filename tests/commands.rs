@@ -96,6 +96,24 @@ on_each_engine! {
 }
 
 #[test]
+fn render_gives_a_seeds_rows_as_a_query() {
+    let mut project = Project::duckdb();
+    project.write("seeds/zones.csv", "id,name\n1,it's\n2,\n");
+    project.model("zones", "kind SEED (path '../seeds/zones.csv')", "");
+    let query = project.succeeds(&["render", "city.zones"]).stdout;
+    assert_eq!(project.rows(&format!("SELECT id + 1, name FROM ({query}) ORDER BY 1")), ["2|it's", "3|"]);
+}
+
+#[test]
+fn sqlmeshs_switches_for_lint_and_warnings_are_taken() {
+    let mut project = Project::duckdb();
+    project.with_trips().succeeds(&["lint", "--local", "--use-project-index"]).says(&["the linter is not enabled"]);
+    project.variables.push(("SQLMESH_IGNORE_WARNINGS", "1".into()));
+    assert_eq!(project.succeeds(&["lint"]).stderr, "");
+    project.fails(&["lint", "--fail-on-warnings"]).says(&["found 1 warning"]);
+}
+
+#[test]
 fn a_gateway_chooses_the_warehouse() {
     let mut project = Project::duckdb();
     let gateways = "gateways:\n  one: {connection: {type: duckdb, database: one.duckdb}}\n  \

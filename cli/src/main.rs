@@ -79,6 +79,8 @@ fn parse() -> Result<(String, Arguments), clap::Error> {
     {
         arguments.global.output = Format::Markdown;
     }
+    arguments.global.ignore_warnings |=
+        !arguments.global.fail_on_warnings && commands::is_switched_on("SQLMESH_IGNORE_WARNINGS");
     Ok((name, arguments))
 }
 

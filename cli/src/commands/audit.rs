@@ -52,6 +52,9 @@ pub(crate) struct Lint {
     /// Check only these models
     #[arg(long, visible_alias = "models", value_name = "SELECTOR")]
     model: Vec<String>,
+    /// Accepted for scripts that were written for SQLMesh. Linting reads only the files, and needs no index
+    #[arg(long, hide = true, alias = "use-project-index", action = clap::ArgAction::Count)]
+    local: u8,
 }
 
 impl Lint {

@@ -43,8 +43,17 @@ use crate::drivers;
 use crate::log::LogOptions;
 use crate::output::Format;
 
-/// Commands that SQLMesh has and sqlweir does not.
-const UNSUPPORTED: &[&str] = &["dlt_refresh", "rewrite", "rollback", "ui"];
+/// Commands that SQLMesh has and sqlweir does not, each with what to do instead.
+const UNSUPPORTED: [(&str, &str); 4] = [
+    ("dlt_refresh", "the models that it has written work; write one for each new table of the pipeline"),
+    ("rewrite", "write the metric's aggregate and joins as a model"),
+    ("rollback", "`sqlweir undo` takes back a plan, and `sqlweir state import` restores a backup of the state"),
+    ("ui", "`sqlweir dag FILE` writes a page of the models and their lineage, and `sqlweir lsp` serves an editor"),
+];
+
+fn instead_of(command: &str) -> Option<&'static str> {
+    UNSUPPORTED.iter().find(|(name, _)| *name == command).map(|(_, advice)| *advice)
+}
 
 /// What every command is given.
 pub(crate) struct Context<'a> {
@@ -130,7 +139,7 @@ pub(crate) fn dispatch(name: &str, Arguments { command, global }: Arguments, con
         }
         Command::Other(_) => {
             Err(Error::new(ErrorKind::Unsupported, format!("sqlweir does not have SQLMesh's `{name}` command"))
-                .with_hint("docs/sqlmesh.md lists the differences"))
+                .with_hint(instead_of(name).unwrap_or_default()))
         }
     };
     #[cfg(feature = "lsp")]
@@ -148,9 +157,15 @@ fn project_folder(command: &Command, global: &Global) -> PathBuf {
     global.paths.first().cloned().or_else(enclosing).unwrap_or_else(|| ".".into())
 }
 
+/// Whether one of SQLMesh's environment variables says yes.
+pub(crate) fn is_switched_on(variable: &str) -> bool {
+    std::env::var(variable)
+        .is_ok_and(|value| ["1", "true", "t", "yes", "y", "on"].contains(&value.to_lowercase().as_str()))
+}
+
 /// Fails for a command that neither sqlweir nor SQLMesh has.
 pub(crate) fn check_known(name: &str) -> Result<(), clap::Error> {
-    if UNSUPPORTED.contains(&name) {
+    if instead_of(name).is_some() {
         return Ok(());
     }
     // Parsed again without the catch-all, it gets clap's suggestions and exit code.
@@ -161,10 +176,9 @@ pub(crate) fn check_known(name: &str) -> Result<(), clap::Error> {
 
 impl Context<'_> {
     fn start_log(&self, command: &str) {
-        let is_set = |value: &String| ["1", "true", "t", "yes", "y"].contains(&value.to_lowercase().as_str());
         self.console.log.start(LogOptions {
             folder: self.global.log_file_dir.clone().unwrap_or_else(|| self.root().join("logs")),
-            debug: self.global.debug || self.variables.get("SQLMESH_DEBUG").is_some_and(is_set),
+            debug: self.global.debug || is_switched_on("SQLMESH_DEBUG"),
             echo: self.global.log_to_stdout.then_some(self.console.format),
         });
         // Its arguments are left out, since `fetchdf` takes SQL.

@@ -7,14 +7,15 @@ use serde::Serialize;
 
 use super::Commands;
 use super::audit::{built_table, unbuilt};
-use crate::adapter::Rows;
+use crate::adapter::{Column, Dialect, Row, Rows};
 use crate::macros::python::Sink;
 use crate::macros::{self, RuntimeStage};
-use crate::model::{Code, Kind};
-use crate::render::{Renderer, StandIn};
+use crate::model::{Code, Kind, Model, Seed};
+use crate::project::seed::Seeds;
+use crate::render::{Renderer, StandIn, without_rows};
 use crate::snapshot::{Layout, Node, PROD};
 use crate::state::Tables;
-use crate::{Error, Event, Observer, RangeSet, Result, TimeRange, Timestamp};
+use crate::{Error, Event, Observer, RangeSet, Result, TimeRange, Timestamp, sql};
 
 /// The options of `sqlweir render` and `sqlweir evaluate`.
 #[derive(Clone, Debug, Default)]
@@ -66,6 +67,13 @@ impl Commands {
         let model = self.find(model, models)?;
         let own = self.engine.names().on(model.gateway()).dialect;
         let dialect = options.dialect.as_ref().map_or(Ok(own), |name| own.target(&name.to_lowercase()))?;
+        if let Kind::Seed(file) = &model.kind {
+            return match dialect.is_foreign() {
+                true => Err(Error::usage("a seed is printed only in the warehouse's dialect")
+                    .with_hint("leave out `--dialect`")),
+                false => self.seed_query(model, file, dialect),
+            };
+        }
         let name = &model.name;
         let expanded = self.select(&options.expand, models)?;
         let stand_in = |_: usize, node: &Node| {
@@ -83,6 +91,26 @@ impl Commands {
             format!("-- {place}{}\n", doubt.message().replace(['\n', '\r'], " "))
         });
         Ok(doubts.collect::<BTreeSet<_>>().into_iter().chain([query]).collect())
+    }
+
+    /// A query that gives a seed's rows.
+    fn seed_query(&self, model: &Model, file: &Seed, dialect: &Dialect) -> Result<String> {
+        let cell = |(column, cell): (&Column, &Option<String>)| {
+            let literal = cell.as_deref().map_or_else(|| "NULL".to_owned(), |text| dialect.string(text));
+            format!(
+                "CAST({literal} AS {}) AS {}",
+                sql::cast_type(&column.data_type, dialect),
+                dialect.quote(&column.name)
+            )
+        };
+        let select =
+            |row: &Row| format!("SELECT {}", Vec::from_iter(model.columns.iter().zip(row).map(cell)).join(", "));
+        let mut selects = Vec::new();
+        self.seeds(None).rows(model, file, &mut |rows| {
+            selects.extend(rows.iter().map(select));
+            Ok(())
+        })?;
+        Ok(if selects.is_empty() { without_rows(&model.columns, dialect) } else { selects.join("\nUNION ALL ") })
     }
 
     pub(crate) fn evaluate(
@@ -163,7 +191,7 @@ impl Commands {
     }
 
     pub(crate) fn query(&self, sql: &str) -> Result<Rows> {
-        let tokens = crate::sql::lexer::tokenize(sql, self.engine.names().dialect);
+        let tokens = sql::lexer::tokenize(sql, self.engine.names().dialect);
         if tokens.iter().all(|token| token.is(";")) {
             return Err(Error::usage("the statement is empty").with_hint("give one in quotes, such as 'SELECT 1'"));
         }
@@ -265,7 +293,7 @@ impl Commands {
 
 pub(super) fn query_of(node: &Node, renderer: &Renderer<'_>) -> Result<String> {
     match node.model.audits.first().filter(|_| node.model.kind == Kind::Audit) {
-        Some(audit) => renderer.audit(node, audit, &crate::sql::Relation::Object(node.name().clone())),
+        Some(audit) => renderer.audit(node, audit, &sql::Relation::Object(node.name().clone())),
         None => renderer.query(node, RuntimeStage::Evaluating),
     }
 }

@@ -154,7 +154,8 @@ impl<'a, 'f> Reader<'a, 'f> {
             let macros = match content {
                 Content::Metrics => {
                     let warning = Error::unsupported("metrics are not supported, so this file is ignored");
-                    scope.warn(warning.with_hint("list it in `ignore_patterns`").at(file.location(0..0)));
+                    let hint = "write each metric as a model, or list the file in `ignore_patterns`";
+                    scope.warn(warning.with_hint(hint).at(file.location(0..0)));
                     Ok(Vec::new())
                 }
                 _ => macros::jinja_macros(file),
