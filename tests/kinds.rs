@@ -245,3 +245,13 @@ fn a_managed_model_is_refused_where_the_warehouse_has_no_such_tables() {
     project.plan_fails(&[]).says(&["kept.sql:1", "which the kind MANAGED needs", "use the kind VIEW"]);
     assert!(project.relations("city").is_empty());
 }
+
+#[test]
+fn commas_can_divide_the_clauses_of_when_matched() {
+    let project = &mut Project::duckdb();
+    let kind = "kind INCREMENTAL_BY_UNIQUE_KEY (unique_key id, when_matched \
+        WHEN MATCHED AND source.id = 1 THEN UPDATE SET target.n = 10, WHEN MATCHED THEN UPDATE SET target.n = 20, batch_size 1)";
+    project.model("pair", kind, "SELECT id, 0 AS n FROM (VALUES (1), (2)) AS ids (id)");
+    project.plan(&[]);
+    assert_eq!(project.rows("SELECT n FROM city.pair ORDER BY id"), ["10", "20"]);
+}

@@ -201,7 +201,8 @@ fn is_trailing(tokens: &Tokens<'_>, comma: usize) -> bool {
     let next = comma + 1;
     let follows_cte =
         tokens.partner(comma.wrapping_sub(1)).is_some_and(|open| tokens.follows(open, &["AS", "MATERIALIZED"]));
-    tokens.at(next, &[","]) || (follows_cte && tokens.at(next, &["SELECT"])) || ends_list(tokens, next)
+    let ends_clause = tokens.at(next, &["WHEN"]) && tokens.at(next + 1, &["MATCHED"]);
+    tokens.at(next, &[","]) || ends_clause || (follows_cte && tokens.at(next, &["SELECT"])) || ends_list(tokens, next)
 }
 
 /// Whether a list of expressions cannot go on at `index`.

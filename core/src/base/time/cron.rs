@@ -20,7 +20,7 @@ impl Cron {
         };
         let text = if expression.trim().eq_ignore_ascii_case("@midnight") { "@daily" } else { expression.trim() };
         let parser = croner::parser::CronParser::builder().seconds(croner::parser::Seconds::Disallowed);
-        let pattern = parser.sloppy_ranges(true).build().parse(text).map_err(|error| invalid(&error))?;
+        let pattern = parser.sloppy_ranges(true).build().parse(&unwrapped(text)).map_err(|error| invalid(&error))?;
         let zone = match zone {
             None => TimeZone::UTC,
             Some(name) => TimeZone::get(name).map_err(|_| {
@@ -62,6 +62,20 @@ impl Cron {
     }
 }
 
+/// Writes each range of numbers that wraps around, like the hours `22-2`, as two that do not.
+fn unwrapped(expression: &str) -> String {
+    const LIMITS: [(u8, u8); 5] = [(0, 59), (0, 23), (1, 31), (1, 12), (0, 7)];
+    let halves = |item: &str, (least, most): (u8, u8)| {
+        let (from, to) = item.split_once('-')?;
+        (from.parse::<u8>().ok()? > to.parse().ok()?).then(|| format!("{from}-{most},{least}-{to}"))
+    };
+    let field = |(index, field): (usize, &str)| {
+        let item = |item| LIMITS.get(index).and_then(|limits| halves(item, *limits)).unwrap_or_else(|| item.to_owned());
+        field.split(',').map(item).collect::<Vec<_>>().join(",")
+    };
+    expression.split_whitespace().enumerate().map(field).collect::<Vec<_>>().join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -81,6 +95,16 @@ mod tests {
         }
         assert!(Cron::parse("* * * * *", None).unwrap().unit().is_err());
         assert!(Cron::parse("daily", None).is_err());
+    }
+
+    #[test]
+    fn a_range_can_wrap_around() {
+        let nights = Cron::parse("0 22-2 * * *", None).unwrap();
+        assert_eq!(nights.floor(at("2024-01-04T12:00:00")), at("2024-01-04T02:00:00"));
+        assert_eq!(nights.ceil(at("2024-01-04T12:00:00")), at("2024-01-04T22:00:00"));
+        let weekends = Cron::parse("0 0 * * 6-1", None).unwrap();
+        assert_eq!(weekends.floor(at("2024-01-04T12:00:00")), at("2024-01-01"));
+        assert_eq!(weekends.ceil(at("2024-01-06T12:00:00")), at("2024-01-07"));
     }
 
     #[test]

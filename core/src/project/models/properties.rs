@@ -195,8 +195,8 @@ fn pieces<'v>(list: PropertyValue<'v>, owner: Owner<'_>, scope: &ReadContext<'_>
         let previous = tokens[index.saturating_sub(1)];
         let after = &tokens[index + 1..];
         if depth == 0 && token.is(",") {
-            let continues_assignments = is_free && after.get(1).is_some_and(|next| next.is_any(&[".", "="]));
-            if !continues_assignments {
+            let continues_clauses = is_free && after.get(1).is_some_and(|next| next.is_any(&[".", "=", "MATCHED"]));
+            if !continues_clauses {
                 pieces.push(&tokens[start..index]);
                 start = index + 1;
             }

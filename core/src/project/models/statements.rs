@@ -61,7 +61,8 @@ pub(super) fn split(file: &Fragment, dialect: &Dialect) -> Result<Vec<Statement>
         let length = length(rest, role);
         let span = lexer::span(&rest[..length]);
         errors.extend(check_brackets(file, &rest[..length]).err());
-        if let Some(next) = rest.get(length).filter(|next| !next.is(";") && rest[0].kind != Kind::Jinja) {
+        let ends_it = |next: &Token<'_>| next.is_any(&[";", "ON_VIRTUAL_UPDATE_END"]) || rest[0].kind == Kind::Jinja;
+        if let Some(next) = rest.get(length).filter(|next| !ends_it(next)) {
             errors.push(missing_semicolon(file, &rest[length - 1], next));
         }
         if statements.len() == MOST_STATEMENTS {

@@ -155,8 +155,8 @@ impl<'a> PropertyValue<'a> {
 
     pub(super) fn flag(self) -> Result<bool> {
         match self.text().unwrap_or_default().to_lowercase().as_str() {
-            "true" | "1" => Ok(true),
-            "false" | "0" => Ok(false),
+            "true" | "1" | "yes" => Ok(true),
+            "false" | "0" | "no" => Ok(false),
             _ => Err(self.expected("true or false", "`true`")),
         }
     }

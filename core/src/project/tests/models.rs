@@ -163,7 +163,7 @@ fn statements_are_sorted_around_the_query() {
         WITH x AS (SELECT 1) INSERT INTO raw.log SELECT * FROM x;
         JINJA_QUERY_BEGIN; SELECT {{ twice(var('size')) }} AS a FROM raw.a; JINJA_END;
         @IF(@runtime_stage = 'evaluating', INSERT INTO raw.guarded SELECT @n FROM @this_model);
-        ON_VIRTUAL_UPDATE_BEGIN; GRANT SELECT ON @this_model TO bi; ON_VIRTUAL_UPDATE_END;";
+        ON_VIRTUAL_UPDATE_BEGIN; GRANT SELECT ON @this_model TO bi ON_VIRTUAL_UPDATE_END;";
     let macros = "{% macro twice(x) %}{{ x }} * 2{% endmacro %}{% macro other() %}1{% endmacro %}";
     let folder = Folder::new(&[("models/m.sql", text), ("macros/m.sql", macros), ("macros/__init__.py", "# Empty.")]);
     let model = folder.configured("variables: {size: 1, spare: 2}").models().remove(0);
