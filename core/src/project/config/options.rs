@@ -122,7 +122,13 @@ impl<'a> Reader<'a> {
         let pair = |entry: &Entry| {
             let pattern = Regex::new(&format!("^(?:{}){end}", entry.key)).map_err(|error| {
                 let reason = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
-                entry.error(format!("the regular expression is not valid: {reason}"))
+                let error = entry.error(format!("the regular expression is not valid: {reason}"));
+                match reason.contains("look-around") {
+                    true => {
+                        error.with_hint("the first pattern that matches wins, so give the exceptions an entry above it")
+                    }
+                    false => error,
+                }
             });
             Ok((pattern?, name(&entry.value)?))
         };
