@@ -72,6 +72,13 @@ fn yaml_that_was_pasted_from_a_page_is_named_as_such() {
 }
 
 #[test]
+fn external_models_under_another_extension_are_not_missed_in_silence() {
+    let project = &mut Project::duckdb();
+    project.with_trips().write("external_models.yml", "- name: src.trips");
+    project.succeeds(&["ls"]).says(&["rename it to external_models.yaml"]);
+}
+
+#[test]
 fn a_unit_test_is_told_what_it_leaves_out() {
     let project = &mut Project::duckdb();
     project.with_trips().model("stamps", BY_DAY, "SELECT day FROM src.trips WHERE day BETWEEN @start_dt AND @end_dt");

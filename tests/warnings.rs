@@ -219,6 +219,19 @@ fn macros_that_are_not_replaced_or_that_empty_a_table() {
 }
 
 #[test]
+fn a_name_that_jinja_does_not_know() {
+    let project = &mut Project::duckdb();
+    project.configure("variables: {zone: north}");
+    let jinja = |query: &str| format!("JINJA_QUERY_BEGIN;\n{query}\nJINJA_END");
+    project.model("variable", "kind FULL", &jinja("SELECT '{{ zone }}' AS a, '{{ zone }}' AS b"));
+    project.model("slip", "kind FULL", &jinja("SELECT '{{- execution_dss }}' AS a"));
+    let sound = "{% set n = 1 %}SELECT {{ n }} + {{ 2 }} AS a, {{ true }} AS b, '{{ execution_ds }}' AS c \
+        {% if more is defined %}, {{ more }}{% endif %}";
+    project.model("sound", "kind FULL", &jinja(sound));
+    warns(project, &[&["variable.sql:7", "`var('zone')`"], &["slip.sql:7", "did you mean `execution_ds`?"]]);
+}
+
+#[test]
 fn a_misspelt_argument_that_leaves_an_audit_its_default() {
     let project = &mut Project::duckdb();
     project.write(

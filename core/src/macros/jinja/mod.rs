@@ -8,6 +8,7 @@ mod scan;
 pub(crate) mod size;
 pub(crate) mod source;
 pub(crate) mod stack;
+mod unknown;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,6 +18,7 @@ pub(crate) use engine::{are_same_import, jinja_macros};
 use minijinja::Value as Jinja;
 use minijinja::value::Kwargs;
 pub(crate) use scan::{tags, words};
+pub(crate) use unknown::unknown_names;
 use values::{from_json, from_predefined};
 
 use super::expander::{Bindings, Expander};

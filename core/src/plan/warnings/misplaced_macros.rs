@@ -16,7 +16,16 @@ pub(super) fn check(model: &Model, engine: &Engine) -> Vec<Error> {
     let names = model.names(engine.names());
     let strings = lexer::scan(&sql, names.dialect).filter(|token| token.kind == lexer::Kind::String);
     let quoted = strings.filter_map(|token| in_quotes(&token.unquoted(names.dialect)?, model, engine)).take(1);
-    quoted.chain(outside_increments(model, &sql, names)).map(|warning| warning.context(&model.name)).collect()
+    let warnings = quoted.chain(unknown_in_jinja(model, names)).chain(outside_increments(model, &sql, names));
+    warnings.map(|warning| warning.context(&model.name)).collect()
+}
+
+fn unknown_in_jinja(model: &Model, names: Names<'_>) -> Vec<Error> {
+    let Some(query) = &model.query else { return Vec::new() };
+    let blocks = lexer::scan(&query.text, names.dialect).filter(|token| token.kind == lexer::Kind::Jinja);
+    blocks
+        .flat_map(|block| macros::jinja::unknown_names(&query.slice(block.start..block.end()), &model.macros))
+        .collect()
 }
 
 /// A string of the expanded query that is nothing but a variable, or that starts with a time.

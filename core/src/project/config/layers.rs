@@ -140,6 +140,10 @@ fn project_file(root: &Path, has_script: bool, report: &mut Report) -> Result<Op
         }
         report.warnings.push(Error::unsupported(format!("dbt_project.yml is ignored: {problem}")));
     }
+    if root.join("external_models.yml").exists() {
+        let warning = Error::project("external_models.yml is not read");
+        report.warnings.push(warning.with_hint("rename it to external_models.yaml"));
+    }
     Ok(file)
 }
 
