@@ -219,6 +219,18 @@ fn macros_that_are_not_replaced_or_that_empty_a_table() {
 }
 
 #[test]
+fn a_credential_that_a_model_would_store() {
+    let project = &mut Project::duckdb();
+    project.write(".env", "HASH_SALT=q7Zr-41xw-Pk9\nSORT_KEY=created_at\nAPI_TOKEN=t0-unused-4471\n");
+    project.configure(
+        "variables:\n  salt: {{ env_var('HASH_SALT') }}\n  sort: {{ env_var('SORT_KEY') }}\n  token: {{ env_var('API_TOKEN') }}",
+    );
+    project.model("first", "kind FULL", "SELECT MD5(@salt) AS a, @sort AS b");
+    project.model("second", "kind FULL", "SELECT MD5(@salt) AS a");
+    warns(project, &[&["first.sql:6", "the variable `salt`", "the value of `HASH_SALT`"]]);
+}
+
+#[test]
 fn a_name_that_jinja_does_not_know() {
     let project = &mut Project::duckdb();
     project.configure("variables: {zone: north}");

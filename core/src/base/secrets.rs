@@ -62,6 +62,27 @@ impl Expanded {
         pairs
     }
 
+    /// Of the environment variable, in upper case.
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether both its name and its value look like a secret's.
+    pub(crate) fn is_credential(&self) -> bool {
+        is_telling(&self.name) && looks_secret("", &self.value)
+    }
+
+    pub(crate) fn is_in(&self, json: &serde_json::Value) -> bool {
+        use serde_json::Value;
+        match json {
+            Value::String(text) => text.contains(&self.value),
+            Value::Array(items) => items.iter().any(|item| self.is_in(item)),
+            Value::Object(entries) => entries.values().any(|item| self.is_in(item)),
+            Value::Number(number) => number.to_string() == self.value,
+            Value::Bool(_) | Value::Null => false,
+        }
+    }
+
     fn is_secret(&self) -> bool {
         match secret_leaves(&self.name, &self.value) {
             Some(leaves) => is_telling(&self.name) || !leaves.is_empty(),

@@ -1,6 +1,7 @@
 //! Mistakes that a plan can carry out, and that are likely to cost rows. docs/reference/warnings.md lists them.
 
 mod audits;
+mod credentials;
 mod date_bounds;
 mod depends_on;
 mod indexes;
@@ -43,6 +44,7 @@ pub(crate) fn of_plan(engine: &Engine, stages: &Stages, intent: &Intent, state: 
     }
     warnings.extend(lookback::lacking(&stages.layout, intent, &engine.config));
     warnings.extend(lookback::before_effective_date(stages, intent));
+    warnings.extend(credentials::stored(&stages.layout, intent, &engine.config));
     warnings.extend(indexes::renamed(engine, stages));
     warnings.extend(pins::unmet(engine, stages));
     warnings.extend(reverts::of_others(engine, intent, state)?);
