@@ -17,9 +17,6 @@ const HEAVY: &[&str] = &["duckdb", "libduckdb", "arrow", "http", "hyper", "reqwe
 /// The most that a build with only `postgres` may weigh, under the profile `slim`.
 const MOST_BYTES: u64 = 16_000_000;
 
-/// Folds identical functions and packs the relocations, as in `docs/install.md`. A profile cannot ask for that.
-const SMALL_LINK: &str = "link-arg=-Wl,--icf=all,-z,pack-relative-relocs";
-
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// Check only this feature, such as `plugins`
@@ -46,8 +43,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
 }
 
 pub(crate) fn check_size() -> Result<()> {
-    let mut build = cli("rustc", "postgres");
-    shell::run(build.args(["--profile=slim", "--", "-C", SMALL_LINK]))?;
+    shell::run(cli("build", "postgres").arg("--profile=slim"))?;
     let bytes = fs::metadata(shell::cargo_folder("target_directory")?.join("slim/sqlweir"))?.len();
     eprintln!("a slim build with only `postgres` has {bytes} bytes");
     ensure!(bytes <= MOST_BYTES, "that is more than {MOST_BYTES}");
