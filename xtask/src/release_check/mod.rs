@@ -62,6 +62,8 @@ enum Part {
     Faults,
     /// Trino passes the whole conformance suite
     Trino,
+    /// So does BigQuery's emulator
+    Bigquery,
     /// The wheel works beside Dagster and Airflow
     Schedulers,
 }
@@ -114,12 +116,17 @@ fn check(part: Part, packages: &mut Packages<'_>) -> Result<()> {
             shell::run(tests.arg("config_schema"))
         }
         Part::Faults => faults::run(),
-        Part::Trino => test::run(&test::Arguments { adapter: Some("trino".into()), rest: Vec::new() }),
+        Part::Trino => whole_suite("trino"),
+        Part::Bigquery => whole_suite("bigquery"),
         Part::Schedulers => {
             let wheel = packages.program()?.wheel.clone();
             schedulers::run(&schedulers::Arguments { scheduler: None, wheel: Some(wheel) })
         }
     }
+}
+
+fn whole_suite(adapter: &str) -> Result<()> {
+    test::run(&test::Arguments { adapter: Some(adapter.into()), rest: Vec::new() })
 }
 
 fn lint_workflows() -> Result<()> {

@@ -49,5 +49,7 @@ fn main() -> Result<ExitCode> {
         linked = runs::add(linked.keys(keys), relay);
     }
     let loaded = Plugin::under_test("bigquery")?.map(|plugin| suite(Arc::new(plugin), "loaded", emulator).sample());
+    // The emulator takes a quarter of an hour over all cases.
+    let linked = if std::env::var_os("SQLWEIR_TEST_SHORT").is_some() { linked.sample() } else { linked };
     Ok(sqlweir_conformance::run([linked].into_iter().chain(loaded)))
 }
