@@ -18,6 +18,7 @@ const READ_CSV: &str = r#"
 import duckdb, time
 began = time.perf_counter()
 with duckdb.connect("alone.duckdb") as database:
+    database.execute("SET enable_progress_bar = false")
     database.execute("CREATE TABLE seed AS FROM read_csv('rows.csv')")
 print(time.perf_counter() - began)
 "#;
