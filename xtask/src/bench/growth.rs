@@ -8,7 +8,8 @@ use anyhow::Result;
 
 use super::project::{BY_DAY, Layered, configure, write_model};
 use super::tool::Tool;
-use super::working_day;
+use super::{floor, working_day};
+use crate::engines::python::Environment;
 
 pub(super) const NOW: &str = "2024-01-31T06:00:00";
 pub(super) const PLAN: [&str; 2] = ["plan", "--auto-apply"];
@@ -24,12 +25,16 @@ const SHAPES: [Shape; 5] = [
     ("MB in one seed", 200, seed),
 ];
 
-pub(super) fn run(tool: Tool<'_>, models: usize) -> Result<()> {
+pub(super) fn run(tool: Tool<'_>, python: &Environment, models: usize) -> Result<()> {
     let (small, _) = working_day(tool, tool, &Layered::new(models))?;
     let (large, _) = working_day(tool, tool, &Layered::new(10 * models))?;
-    println!("| Step | {models} models | {} models | Ratio |\n|---|---|---|---|", 10 * models);
+    let small_floors = floor::measure(python, &Layered::new(models))?;
+    let large_floors = floor::measure(python, &Layered::new(10 * models))?;
+    println!("| Step | {models} models | {} models | Ratio | DuckDB alone |\n|---|---|---|---|---|", 10 * models);
     for ((step, small), (_, large)) in small.iter().zip(&large) {
-        println!("| {step} | {small} | {large} | {:.1} |", large.seconds / small.seconds);
+        let floors = small_floors.get(step).zip(large_floors.get(step));
+        let alone = floors.map(|(small, large)| format!("{large:.3} s, {:.1}", large / small)).unwrap_or_default();
+        println!("| {step} | {small} | {large} | {:.1} | {alone} |", large.seconds / small.seconds);
     }
 
     println!("\n| Project | First plan | Plan with no changes |\n|---|---|---|");

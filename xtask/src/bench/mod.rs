@@ -4,6 +4,7 @@
 mod bulk;
 mod cluster;
 mod editor;
+mod floor;
 mod format;
 mod frames;
 mod growth;
@@ -86,7 +87,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let ours = Tool::Sqlweir(&binary, &python);
     let project = Layered::new(arguments.models).translated(arguments.translated).with_python(arguments.python);
     if arguments.growth {
-        return growth::run(ours, arguments.models);
+        return growth::run(ours, &python, arguments.models);
     }
     if arguments.format {
         return format::run(ours, &project);
@@ -103,12 +104,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let (theirs, their_data) = working_day(Tool::Sqlmesh(&python), ours, &project)?;
     let (mine, my_data) = working_day(ours, ours, &project)?;
     ensure!(my_data == their_data, "the two tools left different data in prod");
-    let floors = floor(&python, &project)?;
+    let floors = floor::measure(&python, &project)?;
 
     println!("| Step | SQLMesh | sqlweir | Speed-up | Against DuckDB alone |\n|---|---|---|---|---|");
     for ((step, theirs), (_, mine)) in theirs.iter().zip(&mine) {
-        let floor = floors.iter().find(|(name, _)| name == step);
-        let floor = floor.map(|(_, seconds)| format!("{:.2}× of {seconds:.2} s", mine.seconds / seconds));
+        let floor = floors.get(step).map(|seconds| format!("{:.2}× of {seconds:.3} s", mine.seconds / seconds));
         println!(
             "| {step} | {theirs} | {mine} | {:.0}× | {} |",
             theirs.seconds / mine.seconds,
@@ -141,21 +141,4 @@ fn working_day(tool: Tool<'_>, reader: Tool<'_>, project: &Layered) -> Result<(S
     let digests =
         project.digests().map(|query| shell::read(reader.command(root, "2024-02-01").args(["fetchdf", &query])));
     Ok((steps, digests.collect::<Result<String>>()?))
-}
-
-/// What DuckDB needs for the same SQL, with one connection, one commit for each model, no state and no audits.
-fn floor(python: &Environment, project: &Layered) -> Result<Vec<(&'static str, f64)>> {
-    const TIMER: &str = "import duckdb, sys, time\n\
-        script, began = open('script.sql').read(), time.perf_counter()\n\
-        with duckdb.connect('warehouse.duckdb') as database: database.execute(script)\n\
-        print(time.perf_counter() - began)";
-    let folder = tempfile::tempdir()?;
-    let time = |(step, script): (&'static str, String)| {
-        std::fs::write(folder.path().join("script.sql"), script)?;
-        Ok((
-            step,
-            shell::read(python.command("python").args(["-c", TIMER]).current_dir(folder.path()))?.trim().parse()?,
-        ))
-    };
-    [("first plan", project.first_build()), ("one-day run", project.next_day())].into_iter().map(time).collect()
 }

@@ -15,6 +15,7 @@ struct Model {
     schema: String,
     name: String,
     kind: &'static str,
+    parents: Vec<String>,
     query: String,
 }
 
@@ -46,8 +47,9 @@ impl Layered {
             let kinds: &[_] = if layer % 2 == 1 { &["VIEW", "VIEW", "FULL", BY_DAY] } else { &["FULL", BY_DAY] };
             let kind = if layer == 0 { BY_DAY } else { kinds[random.usize(..kinds.len())] };
             let mut parent = || format!("layer{}.model{}", layer - 1, (layer - 1) * width + random.usize(..width));
-            let query = if layer == 0 { source(index) } else { join(&parent(), &parent(), kind, index) };
-            Model { schema: format!("layer{layer}"), name: format!("layer{layer}.model{index}"), kind, query }
+            let parents = if layer == 0 { Vec::new() } else { vec![parent(), parent()] };
+            let query = if let [own, other] = &parents[..] { join(own, other, kind, index) } else { source(index) };
+            Model { schema: format!("layer{layer}"), name: format!("layer{layer}.model{index}"), kind, parents, query }
         };
         Self { models: (0..count).map(model).collect(), is_translated: false, calls_python: false }
     }
@@ -86,8 +88,18 @@ impl Layered {
 
     /// Makes a breaking change to a model of the last layer but one.
     pub(super) fn edit(&self, root: &Path) -> Result<()> {
-        let file = root.join(format!("models/{}.sql", self.models[self.models.len() / LAYERS * (LAYERS - 2)].name));
+        let file = root.join(format!("models/{}.sql", self.edited().name));
         Ok(fs::write(&file, fs::read_to_string(&file)? + "WHERE own.id > 5\n")?)
+    }
+
+    fn edited(&self) -> &Model {
+        &self.models[self.models.len() / LAYERS * (LAYERS - 2)]
+    }
+
+    /// The edited model and its children.
+    fn rebuilt(&self) -> impl Iterator<Item = &Model> {
+        let edited = &self.edited().name;
+        self.models.iter().filter(move |model| model.name == *edited || model.parents.contains(edited))
     }
 
     /// Queries whose results together stand for all of prod's rows.
@@ -101,14 +113,18 @@ impl Layered {
 
     /// The SQL that builds January and then publishes a view of each model in one transaction.
     pub(super) fn first_build(&self) -> String {
-        let create = |model: &Model| {
-            let kind = if model.kind == "VIEW" { "VIEW" } else { "TABLE" };
-            let query = model.over("01", "30").0;
-            format!("CREATE SCHEMA IF NOT EXISTS {}; CREATE {kind} {} AS {query};\n", model.schema, model.name)
-        };
-        let views: String =
-            self.models.iter().map(|model| format!("CREATE VIEW {0}_shown AS FROM {0};\n", model.name)).collect();
-        format!("{}BEGIN;\n{views}COMMIT;", self.models.iter().map(create).collect::<String>())
+        let create = |model: &Model| format!("CREATE SCHEMA IF NOT EXISTS {}; {}", model.schema, model.build(""));
+        self.models.iter().map(create).collect::<String>() + &publish(self.models.iter(), "_shown", "")
+    }
+
+    /// The SQL that builds what an edit calls for beside the old tables, and shows it under other names.
+    pub(super) fn dev_build(&self) -> String {
+        self.rebuilt().map(|model| model.build("_new")).collect::<String>() + &publish(self.rebuilt(), "_dev", "_new")
+    }
+
+    /// The SQL that points the first views at those.
+    pub(super) fn promotion(&self) -> String {
+        publish(self.rebuilt(), "_shown", "_new")
     }
 
     /// The SQL that adds 31 January.
@@ -125,12 +141,24 @@ impl Layered {
 }
 
 impl Model {
+    /// The statement that builds January, under the model's name with a suffix.
+    fn build(&self, suffix: &str) -> String {
+        let kind = if self.kind == "VIEW" { "VIEW" } else { "TABLE" };
+        format!("CREATE {kind} {}{suffix} AS {};\n", self.name, self.over("01", "30").0)
+    }
+
     /// The query for some days of January, and the condition that selects them.
     fn over(&self, first: &str, last: &str) -> (String, String) {
         let days = format!("day BETWEEN DATE '2024-01-{first}' AND DATE '2024-01-{last}'");
         let query = self.query.replace(WINDOW, &days);
         (if self.kind == BY_DAY { format!("SELECT * FROM ({query}) WHERE {days}") } else { query }, days)
     }
+}
+
+/// One transaction that makes a view of each model. `view` and `table` are the suffixes of their names.
+fn publish<'a>(models: impl Iterator<Item = &'a Model>, view: &str, table: &str) -> String {
+    let views = models.map(|model| format!("CREATE OR REPLACE VIEW {0}{view} AS FROM {0}{table};\n", model.name));
+    format!("BEGIN;\n{}COMMIT;", views.collect::<String>())
 }
 
 fn source(index: usize) -> String {
