@@ -13,6 +13,10 @@ use super::redshift;
 use crate::engines::{ENGINES, Running};
 use crate::shell;
 
+const PLAN_AGAIN: &[&str] = &["plan", "--dry-run", "--detailed-exitcode"];
+/// fakesnow's `INFORMATION_SCHEMA.TABLES` leaves views out, so a second plan there would make them again.
+const COMPARE_WITH_STATE: &[&str] = &["diff", "prod"];
+
 /// A command as a user would run it. Cargo points these variables at its build folders, which a user does not have.
 pub(super) fn outside_cargo(program: &Path) -> Command {
     let mut command = Command::new(program);
@@ -24,7 +28,7 @@ pub(super) fn outside_cargo(program: &Path) -> Command {
 pub(super) fn try_binary(binary: &Path) -> Result<()> {
     let project = Project::new()?;
     project.run(binary, &["init"])?;
-    project.plan_example(binary, "example.page_totals")
+    project.plan_example(binary, "example.page_totals", PLAN_AGAIN)
 }
 
 /// Plans the project of `init` through a plugin.
@@ -38,7 +42,7 @@ pub(super) fn try_plugin(binary: &Path, adapter: &str, plugin: &Path) -> Result<
     let mut project = Project::new()?;
     project.run(binary, &["init", template])?;
     project.connect(adapter, Some(plugin))?;
-    project.plan_example(binary, totals)
+    project.plan_example(binary, totals, if adapter == "snowflake" { COMPARE_WITH_STATE } else { PLAN_AGAIN })
 }
 
 /// Tries each plugin, whether or not those before it work.
@@ -103,13 +107,13 @@ impl Project {
         Ok(serde_json::from_str(&self.run(binary, &[arguments, &["--output=json"]].concat())?)?)
     }
 
-    fn plan_example(&self, binary: &Path, totals: &str) -> Result<()> {
+    fn plan_example(&self, binary: &Path, totals: &str, finds_no_change: &[&str]) -> Result<()> {
         self.run(binary, &["plan", "--auto-apply"])?;
         let visits = self.run(binary, &["fetchdf", &format!("SELECT SUM(visits) AS visits FROM {totals}")])?;
         // A sum is a decimal on some warehouses.
         let total = visits.lines().last().and_then(|line| line.trim().parse::<f64>().ok());
         ensure!(total == Some(6.0), "the example has the wrong data:\n{visits}");
-        self.run(binary, &["plan", "--dry-run", "--detailed-exitcode"]).context("a second plan should be empty")?;
+        self.run(binary, finds_no_change).context("nothing should be left to do")?;
         Ok(())
     }
 }
