@@ -113,11 +113,20 @@ fn a_damaged_or_newer_file_is_refused() {
     assert_eq!(project.board("city"), ["20", "40"]);
 }
 
-/// The file is the first plan of `with_trips` and a seed. A later release has to apply it, or raise the format.
+/// Each fixture is the first plan of `with_trips` and a seed, as a release saved it.
 #[test]
-fn a_plan_of_the_first_format_still_applies() {
-    let project = &mut Project::duckdb();
-    project.with_trips().succeeds(&["apply", concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/format_1.plan")]);
-    assert_eq!(project.board("city"), ["20", "40"]);
-    assert_eq!(project.rows("SELECT id, name FROM city.stops ORDER BY id"), ["1|Quay", "2|"]);
+fn a_plan_of_every_format_still_applies() {
+    let mut today = Project::duckdb();
+    today.with_trips().write("seeds/stops.csv", "id,name\n1,Quay\n2,\n");
+    today.model("stops", "kind SEED (path '../seeds/stops.csv')", "");
+    today.succeeds(SAVE);
+    let saved = fs::read_to_string(today.path("reviewed.plan")).unwrap();
+    let current: u32 = saved.lines().next().unwrap().trim_start_matches("sqlweir plan ").parse().unwrap();
+    for format in 1..=current {
+        let fixture = format!("{}/../tests/fixtures/format_{format}.plan", env!("CARGO_MANIFEST_DIR"));
+        let project = &mut Project::duckdb();
+        project.with_trips().succeeds(&["apply", &fixture]);
+        assert_eq!(project.board("city"), ["20", "40"]);
+        assert_eq!(project.rows("SELECT id, name FROM city.stops ORDER BY id"), ["1|Quay", "2|"]);
+    }
 }
