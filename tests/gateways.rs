@@ -154,6 +154,9 @@ fn a_gateway_that_shares_the_state_and_not_the_tables_cannot_be_selected() {
     project.plan(&[]);
     project.wait_days(1);
     project.fails(&["run", "--gateway", "side"]).says(&["built through the gateway `test`", "select `test`"]);
+    for command in [&["destroy", "--yes"], &["janitor", "--ignore-ttl"]] {
+        project.fails(&[command, &["--gateway", "side"][..]].concat()).says(&["`side` has none of them"]);
+    }
     project.run(&[]);
     assert_eq!(project.rows("SELECT COUNT(*) FROM city.days"), ["4"]);
 

@@ -139,6 +139,7 @@ impl<'a> Janitor<'a> {
     /// Cleans up, leaving alone whatever a running command holds. Returns what could not be dropped.
     pub(crate) fn clean(mut self, only: Option<&str>, sweep: Sweep) -> Result<Vec<Error>> {
         let Some(state) = self.recovered()? else { return Ok(Vec::new()) };
+        self.check_selected_gateway(&state)?;
         self.engine.prepare_state(self.observer)?;
         let chosen = |header: &&Header| only.map_or(is_removable(self.engine, header), |name| name == header.name);
         for name in state.existing().filter(chosen).map(|header| header.name.clone()).collect::<Vec<_>>() {
@@ -190,6 +191,7 @@ impl<'a> Janitor<'a> {
         if !state.initialized {
             return Ok(());
         }
+        self.check_selected_gateway(&state)?;
         self.engine.prepare_state(self.observer)?;
         switch::finish_orphans(self.engine, self.observer, &state)?;
         let environments = state.headers.keys().cloned().chain([PROD.to_owned()]).collect();
@@ -220,6 +222,28 @@ impl<'a> Janitor<'a> {
             drop_if_empty(&self.engine.through(*gateway)?.warehouse, name.schema())?;
         }
         Error::check(self.failures)
+    }
+
+    /// Through a gateway that shares the state and not the warehouse, records would go while their objects stay.
+    fn check_selected_gateway(&self, state: &State) -> Result<()> {
+        let selected = &self.engine.config.gateway;
+        let mut by_gateway: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for table in state.tables.values().filter(|table| table.exists() && !self.forgets) {
+            if let Some(then) = table.created_through.as_ref().filter(|then| *then != selected) {
+                by_gateway.entry(then).or_default().push(table);
+            }
+        }
+        for (then, tables) in by_gateway {
+            let catalog = self.engine.catalog(tables.iter().map(|table| table.home()))?;
+            if tables.iter().all(|table| catalog.on(None).kind(&table.name).is_none()) {
+                let message =
+                    format!("tables were built through the gateway `{then}`, and `{selected}` has none of them");
+                let hint =
+                    format!("select `{then}`; if they are lost for good, use `janitor --force-delete --ignore-ttl`");
+                return Err(Error::refused(message).with_hint(hint));
+            }
+        }
+        Ok(())
     }
 
     fn load_all(&self) -> Result<State> {
