@@ -128,6 +128,23 @@ with_python! {
         assert!(project.fails(&["run"]).stderr.to_lowercase().contains("check constraint"));
     }
 
+    both fn each_of_a_models_tables_gets_the_index_that_its_code_asks_for(project) {
+        write(project, "macros/indexed.py", r#"
+            from sqlmesh import macro
+
+            @macro()
+            def indexed(evaluator):
+                if evaluator.runtime_stage == "creating":
+                    evaluator.engine_adapter.create_index(evaluator.this_model, "by_id", ("id",), exists=False)
+        "#);
+        for id in 1..=2 {
+            project.model("keyed", "kind INCREMENTAL_BY_UNIQUE_KEY (unique_key id)", &format!("SELECT {id} AS id;\n@indexed();"));
+            project.plan(&[]);
+        }
+        let indexes = project.rows("SELECT COUNT(*) FROM pg_catalog.pg_indexes WHERE indexname LIKE 'by_id%'");
+        assert_eq!(indexes, [if project.warehouse.engine == crate::support::Engine::Postgres { "2" } else { "0" }]);
+    }
+
     duckdb fn a_rule_sees_the_columns_and_statements_that_a_query_has(project) {
         write(project, "linter/rules.py", r#"
             from sqlmesh.core.linter.rule import Fix, Rule

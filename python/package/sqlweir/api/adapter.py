@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import uuid
 from collections.abc import Iterator
 from typing import Any
@@ -91,8 +92,16 @@ class EngineAdapter(Partial):
         self.create_table(target_table_name, self.columns(source_table_name), exists)
 
     def create_index(self, table_name: Any, index_name: str, columns: Any, exists: bool = True) -> None:
-        index = f"{'IF NOT EXISTS ' * exists}{self._quoted(index_name)}"
-        self.execute(f"CREATE INDEX {index} ON {self._text(table_name)} ({self._list(columns)})")
+        """Does nothing on the warehouses where SQLMesh's does nothing."""
+        table = self._text(table_name)
+        if self.dialect == "postgres":
+            # A name belongs to the schema, which all of a model's tables share.
+            suffix = hashlib.sha256(f"{table} {index_name}".encode()).hexdigest()[:16]
+            name = f"{index_name.encode()[:45].decode(errors='ignore')}__{suffix}"
+            index = f"{'IF NOT EXISTS ' * exists}{self._quoted(name)}"
+            self.execute(f"CREATE INDEX {index} ON {table} ({self._list(columns)})")
+        elif self.dialect == "mysql":
+            self.execute(f"CREATE INDEX {self._quoted(index_name)} ON {table} ({self._list(columns)})")
 
     def update_table(self, table_name: Any, properties: dict[str, Any], where: Any = None) -> None:
         from sqlglot import exp
