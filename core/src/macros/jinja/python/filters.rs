@@ -15,7 +15,7 @@ type Plain = fn(&Value) -> Result;
 const FILTERS: &[(&str, Filter)] = &[
     ("batch", |state, value, arguments| {
         let [count, filler] = bind(arguments, ["linecount", "fill_with"])?;
-        engine::batch(state, value.clone(), counted(&count)?, filler.optional().cloned())
+        lists(&engine::batch(state, value.clone(), counted(&count)?, filler.optional().cloned())?)
     }),
     ("center", |_, value, arguments| {
         let [width] = bind(arguments, ["width"])?;
@@ -53,7 +53,7 @@ const FILTERS: &[(&str, Filter)] = &[
     }),
     ("slice", |state, value, arguments| {
         let [count, filler] = bind(arguments, ["slices", "fill_with"])?;
-        engine::slice(state, value.clone(), counted(&count)?, filler.optional().cloned())
+        lists(&engine::slice(state, value.clone(), counted(&count)?, filler.optional().cloned())?)
     }),
     ("sort", |state, value, arguments| {
         engine::sort(state, value.clone(), named(arguments, ["reverse", "case_sensitive", "attribute"])?)
@@ -148,6 +148,12 @@ fn named<const N: usize>(arguments: &[Value], names: [&'static str; N]) -> Resul
         Some((argument.name(), if argument.name() == "attribute" { value.to_string().into() } else { value.clone() }))
     };
     Ok(bind(arguments, names)?.iter().filter_map(entry).collect())
+}
+
+/// Rows as lists that can be changed.
+fn lists(rows: &Value) -> Result {
+    let list = |row: Value| collections::list(row.try_iter()?.collect());
+    collections::list(rows.try_iter()?.map(list).collect::<Result<_>>()?)
 }
 
 fn counted(count: &Argument) -> Result<usize> {
