@@ -187,3 +187,56 @@ fn a_command_says_when_it_cannot_see_the_other_projects() {
     project.execute(&["UPDATE sqlweir.sqlweir_history SET body = '{'"]);
     project.succeeds(&with(&MONEY, &["lineage", "city.board"])).says(&["the models of other projects are left out"]);
 }
+
+#[test]
+fn a_project_of_nothing_but_statements_is_kept_and_a_renamed_one_is_not() {
+    let project = &mut Project::duckdb();
+    split(project);
+    project.execute(&["CREATE TABLE src.log (said TEXT)"]);
+    let settings =
+        |name: &str, said: &str| format!("project: {name}\nafter_all: [INSERT INTO src.log VALUES ('{said}')]");
+    configure(project, "platform", &settings("platform", "granted"));
+    configure(project, "money", &settings("money", "paid"));
+    std::fs::create_dir(project.path("platform/models")).unwrap();
+    project.plan(&with(&["-p", "platform"], &BOTH));
+    project.plan(&RIDES).says(&["No changes"]);
+    configure(project, "money", &settings("finance", "paid"));
+    project.plan(&MONEY);
+    project.execute(&["DELETE FROM src.log"]);
+    project.wait_days(1);
+    project.run(&RIDES);
+    assert_eq!(project.rows("SELECT said FROM src.log ORDER BY 1"), ["granted", "paid"]);
+}
+
+#[test]
+fn a_model_belongs_to_its_folders_project_whatever_it_says() {
+    let project = &mut Project::duckdb();
+    split(project);
+    project.write("money/models/stray.sql", "MODEL (name city.stray, kind FULL, project rides); SELECT 1 AS n");
+    project.plan(&BOTH);
+    project.plan(&RIDES).says(&["No changes"]);
+    std::fs::remove_file(project.path("money/models/stray.sql")).unwrap();
+    project.plan(&MONEY);
+    assert_eq!(project.relations("city"), ["board", "fares", "trips"]);
+}
+
+#[test]
+#[ignore = "needs Python: run `cargo xtask test`"]
+fn a_file_or_a_variable_that_only_another_project_has_gets_a_warning() {
+    let project = &mut Project::duckdb();
+    split(project);
+    project.variables.push(("SQLWEIR_PYTHON", crate::python::interpreter()));
+    let code = "import os\nfrom sqlmesh import macro\n\n@macro()\ndef tax(evaluator):\n    \
+                return os.environ.get('MONEY_TAX', '0')\n";
+    project.write("money/macros/tax.py", code);
+    project.write("money/.env", "MONEY_TAX=2");
+    let query = "SELECT rate + @tax() AS rate FROM read_csv('rates.csv')";
+    project.write("money/models/rate.sql", format!("MODEL (name city.rate, kind FULL); {query}"));
+    ["money", "rides"].iter().for_each(|folder| project.write(&format!("{folder}/rates.csv"), "rate\n3\n"));
+    project.plan(&BOTH).says(&["`rates.csv` is looked for in the first project"]);
+    project.wait_days(1);
+    project.run(&RIDES).says(&["city.rate", "`rates.csv` is looked for", "`MONEY_TAX`, which is not set"]);
+    project.wait_days(1);
+    project.run(&with(&MONEY, &["--fail-on-warnings"]));
+    assert_eq!(project.rows("SELECT rate FROM city.rate"), ["5"]);
+}

@@ -93,7 +93,11 @@ impl<'a> Absent<'a> {
                 }
             }
         }
+        let had_models = absent.projects_with_models();
         absent.give_way(engine, files);
+        // A project whose last model has moved, as when it is renamed, leaves nothing behind.
+        let emptied = &had_models - &absent.projects_with_models();
+        absent.records.retain(|name, record| record.is_ahead || !emptied.contains(name));
         let is_dev_only = engine.config.mode == VirtualMode::DevOnly;
         if !absent.models.is_empty() && prod.is_some_and(|prod| prod.dev_only != is_dev_only) {
             return Err(Error::refused(
@@ -102,6 +106,10 @@ impl<'a> Absent<'a> {
             .with_hint("set the mode that they have, or change it in all of them and name each with `-p`"));
         }
         Ok(absent)
+    }
+
+    fn projects_with_models(&self) -> BTreeSet<&'a Option<String>> {
+        self.models.values().map(|(_, model)| &model.about.project).collect()
     }
 
     /// A model that the files have moves into their project. To declare a table as external does not take it over.
@@ -156,9 +164,8 @@ impl<'a> Absent<'a> {
     /// What the environment is to record of its projects. A dev environment's models are compared with prod's.
     pub(super) fn records(&self, engine: &Engine, dev: Option<Compared<'_>>) -> Result<Vec<ProjectRecord>> {
         let mut records = self.records.clone();
-        let with_models: BTreeSet<_> = self.models.values().map(|(_, model)| &model.about.project).collect();
-        // A project whose last model has gone leaves nothing behind.
-        records.retain(|name, record| with_models.contains(name) || record.is_ahead);
+        let with_models = self.projects_with_models();
+        records.retain(|name, record| with_models.contains(name) || record.is_ahead || record.hooks.is_some());
         for name in with_models {
             records.entry(name.clone()).or_insert_with(|| ProjectRecord { name: name.clone(), ..Default::default() });
         }

@@ -3,6 +3,7 @@
 mod describe;
 mod estimate;
 mod gateways;
+mod misplaced;
 mod pending;
 mod projects;
 pub(crate) mod signals;

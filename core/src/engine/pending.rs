@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Engine, signals};
+use super::{Engine, misplaced, signals};
 use crate::stages::catalog::Catalog;
 use crate::stages::switch::{Switch, SwitchInputs};
 use crate::stages::{Intent, Stages};
@@ -32,7 +32,7 @@ impl PendingWork {
     pub(crate) fn new(engine: &Engine, intent: &Intent, state: &State, catalog: Option<Catalog>) -> Result<Self> {
         let target = engine.target();
         let build = |state: &State| Stages::build(intent, state, catalog.as_ref(), target);
-        let stages = match build(state) {
+        let mut stages = match build(state) {
             // A table that seems to be a stranger's may have been made by another command since the state was read.
             Err(error) if error.kind() == crate::ErrorKind::Refused && catalog.is_some() => {
                 let mut tables = engine.store.load(&[])?.tables;
@@ -41,6 +41,7 @@ impl PendingWork {
             }
             outcome => outcome?,
         };
+        stages.warnings.extend(misplaced::warnings(engine, &stages));
         let layout = &stages.layout;
         let tables = &stages.tables;
         let publications = &state.publications;

@@ -296,7 +296,7 @@ pub(super) fn about(properties: &Properties<'_>, scope: &ReadContext<'_>) -> Abo
         references: properties
             .read("references", scope, |list| list.list(PropertyValue::expression))
             .unwrap_or_default(),
-        project: properties.text("project", scope).or_else(|| scope.shared.config.project.clone()),
+        project: scope.shared.config.project.clone().or(properties.text("project", scope)),
         ignored_rules: texts("ignored_rules").iter().map(|rule| rule.to_lowercase()).collect(),
     }
 }
