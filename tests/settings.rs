@@ -111,3 +111,16 @@ fn widening_a_column_can_count_as_destructive() {
     project.plan(&["--forward-only", "--allow-destructive-model", "city.trips"]);
     assert_eq!(project.rows("SELECT SUM(id) FROM city.trips"), ["6"]);
 }
+
+#[test]
+fn a_plan_that_will_be_lost_says_so_unless_memory_was_asked_for() {
+    let mut project = Project::duckdb();
+    let config = |keys: &str| {
+        format!("gateways: {{local: {{connection: {{type: duckdb{keys}}}}}}}\nmodel_defaults: {{dialect: duckdb}}")
+    };
+    project.write("models/one.sql", "MODEL (name city.one, kind FULL); SELECT 1 AS n");
+    project.write("config.yaml", config(""));
+    project.plan(&[]).says(&["names no database", "set `database`"]);
+    project.write("config.yaml", config(", database: ':memory:'"));
+    project.plan(&["--fail-on-warnings"]);
+}

@@ -64,10 +64,10 @@ impl Settings {
         settings
     }
 
-    /// The same settings with no keys but these.
-    pub(crate) fn only(&self, keys: &[&str]) -> Self {
+    /// The settings that give an empty database, to an adapter that [opens in memory](super::Capabilities::opens_in_memory).
+    pub(crate) fn in_memory(&self) -> Self {
         let mut settings = self.clone();
-        settings.values.retain(|key, _| keys.contains(&key.as_str()));
+        settings.values.retain(|key, _| ["plugin", "extensions"].contains(&key.as_str()));
         settings
     }
 

@@ -12,3 +12,4 @@ pub(crate) mod source;
 pub(crate) mod sync;
 pub(crate) mod time;
 pub(crate) mod wording;
+pub(crate) mod words;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use super::sync::lock;
 use crate::Error;
+use crate::base::words::stands_alone;
 
 const MASK: &str = "***";
 const TELLING_NAMES: [&str; 8] = ["KEY", "SECRET", "PASS", "PWD", "TOKEN", "CREDENTIAL", "AUTH", "SALT"];
@@ -281,11 +282,8 @@ impl Secrets {
 }
 
 fn occurrences(text: &str, value: &str) -> Vec<Range<usize>> {
-    let is_letter = |character: char| character.is_alphanumeric() || character == '_';
-    let is_whole =
-        |span: &Range<usize>| !text[..span.start].ends_with(is_letter) && !text[span.end..].starts_with(is_letter);
     let matches = text.match_indices(value).map(|(start, _)| start..start + value.len());
-    let mut spans: Vec<_> = matches.filter(|span| value.len() >= DISTINCT || is_whole(span)).collect();
+    let mut spans: Vec<_> = matches.filter(|span| value.len() >= DISTINCT || stands_alone(text, span)).collect();
     // A name is cut to the warehouse's limit without a sign.
     let head = &value[..value.floor_char_boundary(LONG)];
     for (start, _) in text.match_indices(head).filter(|_| value.len() > LONG) {

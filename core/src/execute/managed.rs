@@ -1,6 +1,6 @@
 //! A managed table lags behind its sources, so it is brought up to date before rows are computed from it.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use super::phase::Job;
 use crate::Result;
@@ -17,14 +17,11 @@ impl Job<'_> {
         }
         let execution = self.execution;
         let layout = &execution.stages.layout;
-        // A preview is never promoted, so it leaves prod's as it is.
-        let is_preview = self.node.placement.is_preview();
-        let inputs = layout.through_views(self.node).into_iter();
-        let inputs = inputs.filter(|input| input.model.kind.is_managed() && !(is_preview && input.is_live()));
-        let positions = BTreeSet::from_iter(inputs.filter_map(|input| layout.position(input.name())));
         // One that the switch will replace is read as its future query.
         let stand_ins = self.stand_ins;
-        for position in positions.into_iter().filter(|position| !stand_ins.contains_key(position)) {
+        for position in
+            layout.managed_inputs(self.node).into_iter().filter(|position| !stand_ins.contains_key(position))
+        {
             let input = &layout.nodes[position];
             let table = input.placement.table().and_then(|id| read(&execution.tables).get(&id).cloned());
             if let Some(table) = table.filter(|table| table.kind == ObjectKind::ManagedTable && table.exists()) {

@@ -12,6 +12,7 @@ use super::variables::{Binding, Definition, Layer};
 use super::{Context, Expansion, control, expressions, jinja, python, relations};
 use crate::adapter::Dialect;
 use crate::base::source::Fragment;
+use crate::base::words::is_word_character;
 use crate::sql::lexer::{self, Kind};
 use crate::{Error, Result};
 
@@ -97,7 +98,7 @@ impl Output<'_> {
     fn replace(&mut self, span: Range<usize>, replacement: &str) {
         let start = span.start.max(self.copied);
         self.sql.push_str(&self.source[self.copied..start]);
-        if self.sql.ends_with(value::is_word_character) && replacement.starts_with(value::is_word_character) {
+        if self.sql.ends_with(is_word_character) && replacement.starts_with(is_word_character) {
             self.sql.push(' ');
         }
         self.sql.push_str(replacement);
@@ -107,7 +108,7 @@ impl Output<'_> {
             replaced => self.sql.push_str(&"\n".repeat(replaced.saturating_sub(lines(replacement)))),
         }
         self.copied = span.end;
-        if self.source[span.end..].starts_with(value::is_word_character) && !self.sql.ends_with(char::is_whitespace) {
+        if self.source[span.end..].starts_with(is_word_character) && !self.sql.ends_with(char::is_whitespace) {
             self.sql.push(' ');
         }
     }

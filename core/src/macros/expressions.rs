@@ -6,6 +6,7 @@ use super::place::operand;
 use super::value::{self, MacroValue};
 use crate::Result;
 use crate::adapter::Dialect;
+use crate::base::words::is_word_character;
 use crate::sql::lexer;
 
 pub(super) fn and(expander: &mut Expander, call: &Call, scope: Bindings) -> Result<MacroValue> {
@@ -98,7 +99,7 @@ pub(super) fn surrogate_key(expander: &mut Expander, call: &Call, scope: Binding
 }
 
 fn function_name<'a>(name: &'a str, call: &Call) -> Result<&'a str> {
-    if name.split('.').all(|part| !part.is_empty() && part.chars().all(value::is_word_character)) {
+    if name.split('.').all(|part| !part.is_empty() && part.chars().all(is_word_character)) {
         return Ok(name);
     }
     Err(call.error(format_args!("needs the name of a function, not `{name}`")))

@@ -8,6 +8,7 @@ use super::jinja;
 use super::variables::{Definition, mentions};
 use crate::adapter::Dialect;
 use crate::base::source::Fragment;
+use crate::base::words::is_word_character;
 use crate::model::{Code, Macros};
 use crate::sql::lexer::{self, Kind};
 
@@ -33,7 +34,7 @@ pub(crate) fn reads_the_run(fragment: &Fragment, available: &Macros, dialect: &D
     let mut of_run: BTreeSet<_> = super::predefined::names().collect();
     of_run.remove("model_kind_name");
     of_run.extend(["resolve_template", "current_date"].map(str::to_owned));
-    let mut words = texts.flat_map(|text| text.split(|character| !super::value::is_word_character(character)));
+    let mut words = texts.flat_map(|text| text.split(|character| !is_word_character(character)));
     words.any(|word| of_run.contains(&word.to_lowercase()))
 }
 
@@ -197,7 +198,7 @@ impl Search {
         self.pending.extend(mentioned(text));
         self.pending.extend(jinja::called(text).into_iter().map(|name| Name::CalledInJinja(name.to_owned())));
         for (at, _) in text.match_indices('@') {
-            let rest = text[at + 1..].trim_start_matches('{').trim_start_matches(super::value::is_word_character);
+            let rest = text[at + 1..].trim_start_matches('{').trim_start_matches(is_word_character);
             self.is_dynamic |=
                 [&text[at + 1..], rest].iter().any(|rest| rest.starts_with("{{") || rest.starts_with("{%"))
                     || text[at + 1..].starts_with(['\'', '"']) && text[..at].ends_with(['\'', '"']);

@@ -1,6 +1,7 @@
 //! What a macro gives, and the ways to read it.
 
 use crate::adapter::Dialect;
+use crate::base::words::is_word_character;
 use crate::sql::lexer::{self, Kind, Token};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -83,10 +84,6 @@ pub(super) fn last_part<'a>(sql: &'a str, dialect: &Dialect) -> &'a str {
 
 pub(super) fn is_null(sql: &str) -> bool {
     sql.eq_ignore_ascii_case("NULL")
-}
-
-pub(super) fn is_word_character(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
 }
 
 const RESERVED: &str = "all analyze and any array as asc between both by case cast check collate column constraint \

@@ -12,6 +12,7 @@ use super::predefined::{self, Predefined};
 use super::value::{self, MacroValue};
 use crate::adapter::Dialect;
 use crate::base::source::Fragment;
+use crate::base::words::is_word_character;
 use crate::sql::lexer::{self, Kind, Token};
 use crate::{Error, Result};
 
@@ -76,8 +77,7 @@ pub(super) fn mentions(text: &str) -> impl Iterator<Item = Mention<'_>> {
     text.match_indices('@').filter_map(|(start, _)| {
         let rest = &text[start + 1..];
         let (is_braced, rest) = rest.strip_prefix('{').map_or((false, rest), |rest| (true, rest));
-        let (name, rest) =
-            rest.split_at(rest.find(|character| !value::is_word_character(character)).unwrap_or(rest.len()));
+        let (name, rest) = rest.split_at(rest.find(|character| !is_word_character(character)).unwrap_or(rest.len()));
         let span = start..start + name.len() + if is_braced { 3 } else { 1 };
         (!name.is_empty() && (!is_braced || rest.starts_with('}'))).then_some(Mention { name, span, is_braced })
     })

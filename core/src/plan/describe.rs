@@ -14,7 +14,7 @@ use crate::sql::{self, analysis, columns, lexer};
 use crate::stages::migration::Migration;
 use crate::stages::{Intent, Stages};
 use crate::state::Tables;
-use crate::{Error, ErrorKind, Location, ObjectName, Result, TimeRange, macros};
+use crate::{Error, ErrorKind, Location, ObjectName, Result, macros};
 
 /// With more records than this, a copy for each model costs about as much as waiting for their lock.
 const MOST_COPIED_TABLES: usize = 2_000;
@@ -186,7 +186,7 @@ impl<'a> Describer<'a> {
         let first_batch =
             self.stages.phases().into_iter().find_map(|phase| phase.tasks.get(&index)?.batches(node).next());
         let unit = node.model.schedule.unit;
-        let range = first_batch.unwrap_or(TimeRange::new(unit.shift(now, -1), unit.floor(now)));
+        let range = first_batch.unwrap_or(unit.latest_whole(now));
         let renderer = Renderer::new(engine.language(), layout, tables, now).at(range, now).with_stand_ins(&stand_in);
         let renderer = if reprints { renderer.trying_reprint() } else { renderer };
         let probe = renderer.probe(node).map_err(|error| error.context(node.name()))?;

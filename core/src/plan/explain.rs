@@ -1,8 +1,10 @@
 //! Lists a plan's stages with the SQL that each will send.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use crate::adapter::Operation;
+use crate::adapter::{ObjectKind, Operation};
 use crate::engine::{Engine, PendingWork};
 use crate::macros::RuntimeStage;
 use crate::model::Kind;
@@ -86,8 +88,18 @@ impl Explainer<'_> {
     ) -> Result<()> {
         let layout = &self.stages.layout;
         let now = self.engine.now;
+        let mut refreshed = BTreeSet::new();
         for (&index, task) in &phase.tasks {
             let node = &layout.nodes[index];
+            for position in self.managed_for(index, task).into_iter().filter(|position| refreshed.insert(*position)) {
+                let managed = &layout.nodes[position];
+                let table = managed.placement.table().and_then(|id| tables.get(&id));
+                let table = table.filter(|table| table.kind == ObjectKind::ManagedTable && table.exists());
+                if let Some(table) = table.filter(|_| stand_ins(position, managed).is_none()) {
+                    let title = (format!("refresh {}", managed.name()), managed.model.gateway());
+                    self.add(stage, title, &[Operation::Refresh(table.name.clone())])?;
+                }
+            }
             let table = task.table.and_then(|table| tables.get(&table.id()));
             let gateway = node.model.gateway();
             let first = task.batches(node).next();
@@ -109,6 +121,17 @@ impl Explainer<'_> {
             self.add(stage, (format!("audit {}", node.name()), gateway), &as_operations(audits))?;
         }
         Ok(())
+    }
+
+    /// The managed models that a task brings up to date: its own, or those that it computes rows from.
+    fn managed_for(&self, index: usize, task: &Task) -> BTreeSet<usize> {
+        let layout = &self.stages.layout;
+        let node = &layout.nodes[index];
+        match node.model.kind {
+            _ if task.pretend || task.batch_count(node) == 0 => BTreeSet::new(),
+            Kind::View(_) => BTreeSet::from_iter(node.model.kind.is_managed().then_some(index)),
+            _ => layout.managed_inputs(node),
+        }
     }
 
     fn write(&self, renderer: &Renderer<'_>, node: &Node, task: &Task, table: &Table) -> Result<Vec<Operation>> {

@@ -286,6 +286,15 @@ impl Layout {
         found
     }
 
+    /// The managed models that must be up to date before a node is computed.
+    pub(crate) fn managed_inputs(&self, node: &Node) -> BTreeSet<usize> {
+        // A preview is never promoted, so it leaves prod's as they are.
+        let is_preview = node.placement.is_preview();
+        let inputs = self.through_views(node).into_iter();
+        let inputs = inputs.filter(|input| input.model.kind.is_managed() && !(is_preview && input.is_live()));
+        inputs.filter_map(|input| self.position(input.name())).collect()
+    }
+
     /// Marks the chosen nodes and all of their ancestors.
     pub(crate) fn with_ancestors(&self, chosen: impl Fn(&Node) -> bool) -> Vec<bool> {
         let mut marked: Vec<_> = self.nodes.iter().map(chosen).collect();

@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use super::dialect::Dialect;
+use crate::base::words::is_word_character;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -278,7 +279,7 @@ fn block_comment(rest: &str, dialect: &Dialect) -> Option<usize> {
 
 fn dollar_tag(rest: &str) -> Option<&str> {
     let inside = rest.strip_prefix('$')?;
-    let length = inside.find(|character: char| !(character.is_alphanumeric() || character == '_'))?;
+    let length = inside.find(|character| !is_word_character(character))?;
     let is_parameter = inside.starts_with(|character: char| character.is_ascii_digit());
     (inside[length..].starts_with('$') && !is_parameter).then(|| &rest[..length + 2])
 }

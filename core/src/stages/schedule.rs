@@ -235,7 +235,7 @@ impl<'a> Scheduler<'a> {
             .hull()
             .or(table.built.view.as_ref().map(|view| view.range))
             .or(reach.hull().filter(|_| table.built.provisional));
-        Ok(range.unwrap_or(TimeRange::new(unit.shift(until, -1), unit.floor(until))))
+        Ok(range.unwrap_or(unit.latest_whole(until)))
     }
 
     /// Whether a model that is replaced whole is computed even though none of its intervals may be.

@@ -51,6 +51,8 @@ pub(crate) fn managed_models(project: &mut Project, bridge: &Server) -> Result<(
     let of_objects = |sent: Vec<String>| {
         Vec::from_iter(sent.into_iter().filter(|sql| sql.contains("DYNAMIC") || sql.contains("VIEW")))
     };
+    let explained = of_objects(project.explain_next_day()?);
+    assert!(matches!(&explained[..], [refresh] if refresh.starts_with("ALTER DYNAMIC TABLE")), "{explained:#?}");
     let sent = of_objects(ddl(bridge, || project.run_next_day())?);
     assert_eq!(sent, [r#"ALTER DYNAMIC TABLE for READER in "prod""#]);
     assert_eq!(project.rows("reader", "id")?, ["1", "2", "3", "4", "5"]);

@@ -97,6 +97,11 @@ impl Unit {
         if self.floor(time) == time { time } else { self.shift(time, 1) }
     }
 
+    /// The latest interval that has ended by a time.
+    pub(crate) fn latest_whole(self, time: Timestamp) -> TimeRange {
+        TimeRange::new(self.shift(time, -1), self.floor(time))
+    }
+
     /// The intervals that the range touches.
     pub(crate) fn widen(self, range: TimeRange) -> TimeRange {
         if range.is_empty() { range } else { TimeRange::new(self.floor(range.start), self.ceil(range.end)) }

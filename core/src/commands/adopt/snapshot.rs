@@ -6,6 +6,7 @@ use md5::{Digest, Md5};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::base::words::is_word_character;
 use crate::project::config::VirtualMode;
 use crate::sql::Names;
 use crate::{ObjectName, SchemaName};
@@ -167,7 +168,7 @@ pub(super) fn parts(name: &str) -> Vec<String> {
 
 fn quoted_if_odd(part: &str) -> String {
     let is_plain = part.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-        && part.chars().all(|found| found.is_alphanumeric() || found == '_');
+        && part.chars().all(is_word_character);
     if is_plain { part.to_owned() } else { format!("\"{}\"", part.replace('"', "\"\"")) }
 }
 

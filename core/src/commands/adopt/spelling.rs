@@ -7,6 +7,7 @@ use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::Parser;
 
 use crate::adapter::Dialect;
+use crate::base::words::is_word_character;
 use crate::snapshot::fingerprint;
 use crate::sql;
 use crate::sql::lexer::{self, Kind};
@@ -98,7 +99,7 @@ fn with_plain_arrays(words: impl Iterator<Item = String>) -> Vec<String> {
 
 fn is_bare(name: &str) -> bool {
     name.starts_with(|first: char| first.is_alphabetic() || first == '_')
-        && name.chars().all(|found| found.is_alphanumeric() || found == '_')
+        && name.chars().all(is_word_character)
         && !VALUES.iter().any(|value| name.eq_ignore_ascii_case(value))
 }
 

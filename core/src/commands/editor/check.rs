@@ -6,11 +6,12 @@ use rayon::prelude::*;
 
 use super::documents::Document;
 use super::sketch::{Meaning, Sketch, Span};
-use super::text::{Lines, find_word, has_word, is_word};
+use super::text::{Lines, has_word};
 use super::{Edit, Editor, Problem, Shown, View};
 use crate::ObjectName;
 use crate::base::error::closest;
 use crate::base::source::Fragment;
+use crate::base::words::{find_word, is_word_character};
 use crate::macros::Expansion;
 use crate::model::{Kind, Model};
 use crate::project::lint::{self, Finding};
@@ -286,7 +287,7 @@ fn source_of(query: &Fragment, expanded: &str, span: &Span, dialect: &crate::ada
 /// The edit that a hint of "did you mean" asks for: of the words in an error's bytes, the one that is most like it.
 pub(super) fn fix(hint: &str, text: &str, span: Span, lines: &Lines<'_>) -> Option<Edit> {
     let meant = hint.strip_prefix("did you mean `")?.strip_suffix("`?")?.trim_start_matches('@');
-    let is_part = |character: char| is_word(character) || (character == '.' && meant.contains('.'));
+    let is_part = |character: char| is_word_character(character) || (character == '.' && meant.contains('.'));
     let written = text.get(span.clone())?;
     let distance = |word: &&str| strsim::osa_distance(&word.to_lowercase(), &meant.to_lowercase());
     let words = written.split(|character| !is_part(character)).filter(|word| !word.is_empty() && *word != meant);

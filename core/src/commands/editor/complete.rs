@@ -5,9 +5,10 @@ use std::path::Path;
 
 use super::documents::Document;
 use super::sketch::{Block, ColumnMention, Meaning, Origin, Sketch, is_keyword, without_jinja};
-use super::text::{Lines, is_word};
+use super::text::Lines;
 use super::{Completion, Completions, Editor, Position, Sort};
 use crate::adapter::Dialect;
+use crate::base::words::is_word_character;
 use crate::macros::{self, jinja};
 use crate::model::Kind;
 use crate::project::live::{self, Content};
@@ -34,7 +35,7 @@ impl Editor<'_> {
         let cursor = lines.offset(position);
         let dialect = self.names(Some(document)).dialect;
         let sketch = self.sketch_of(document, &mended(text, cursor, dialect));
-        let start = text[..cursor].trim_end_matches(is_word).len();
+        let start = text[..cursor].trim_end_matches(is_word_character).len();
         let mut found = Completions { range: lines.range(&(start..cursor)), ..Completions::default() };
         let before = &text[..start];
         let ends_with = |end: &str| {
@@ -46,7 +47,7 @@ impl Editor<'_> {
         }
         let Some(mention) = sketch.at(cursor) else {
             // The second part of a name whose first is no table in scope.
-            let schema = before.strip_suffix('.').map(|rest| rest.trim_end_matches(is_word).len());
+            let schema = before.strip_suffix('.').map(|rest| rest.trim_end_matches(is_word_character).len());
             if let Some(start) = schema.filter(|start| sketch.at(*start).is_some()) {
                 found.range = lines.range(&(start..cursor));
                 self.add_models(&text[start..cursor], document, &mut found);
@@ -187,10 +188,10 @@ fn mended(text: &str, cursor: usize, dialect: &Dialect) -> String {
         |index: &&usize| !before.get(**index + 1).is_some_and(|next| next.is_any(&["SELECT", "WITH", "FROM"]));
     let calls = open.iter().rev().take_while(is_call).take(usize::try_from(unclosed).unwrap_or(0)).count();
     let head = &text[..cursor];
-    let after_word = text[cursor..].trim_start_matches(is_word);
-    let is_next_word = !head.ends_with(is_word) && is_keyword(&text[cursor..text.len() - after_word.len()]);
+    let after_word = text[cursor..].trim_start_matches(is_word_character);
+    let is_next_word = !head.ends_with(is_word_character) && is_keyword(&text[cursor..text.len() - after_word.len()]);
     let tail = if is_next_word { &text[cursor..] } else { after_word };
-    let is_braced = head.trim_end_matches(is_word).ends_with("@{");
+    let is_braced = head.trim_end_matches(is_word_character).ends_with("@{");
     let closers = if is_braced && !tail.starts_with('}') { "}".to_owned() } else { ")".repeat(calls) };
     let space = if tail.starts_with(['.', '}']) { "" } else { " " };
     format!("{head}{PLACEHOLDER}{closers}{space}{tail}")

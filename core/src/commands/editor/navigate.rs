@@ -4,8 +4,9 @@ use std::path::Path;
 
 use super::documents::Document;
 use super::sketch::{ColumnMention, Meaning, Mention, Span};
-use super::text::{Lines, find_word, has_word};
+use super::text::{Lines, has_word};
 use super::{Editor, Place, Position, Sort, Symbol, View};
+use crate::base::words::find_word;
 use crate::model::{Kind, Model};
 use crate::project::live::Content;
 use crate::{Location, ObjectName};

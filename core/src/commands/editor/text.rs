@@ -3,6 +3,7 @@
 use super::sketch::Span;
 use super::types::{Position, Range};
 use crate::Location;
+use crate::base::words::find_word;
 
 /// A text with `\n` for every line ending.
 pub(super) struct Lines<'a> {
@@ -51,18 +52,6 @@ impl<'a> Lines<'a> {
         let before = location.column.saturating_sub(1);
         offset(before)..offset(before.saturating_add(location.width))
     }
-}
-
-pub(super) fn is_word(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
-}
-
-/// Where a word stands whole in a text, in any case.
-pub(super) fn find_word(text: &str, word: &str) -> Vec<Span> {
-    let lower = text.to_ascii_lowercase();
-    let word = word.to_ascii_lowercase();
-    let spans = lower.match_indices(&word).map(|(at, _)| at..at + word.len());
-    spans.filter(|span| !text[..span.start].ends_with(is_word) && !text[span.end..].starts_with(is_word)).collect()
 }
 
 pub(super) fn has_word(text: &str, word: &str) -> bool {

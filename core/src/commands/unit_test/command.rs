@@ -213,7 +213,7 @@ impl Commands {
                 (Site::Memory, connect(&Settings::new(kind, Default::default(), &config.root))?)
             }
             _ if sessions.adapter().capabilities().opens_in_memory => {
-                (Site::Memory, connect(&connection.settings.only(&["plugin", "extensions"]))?)
+                (Site::Memory, connect(&connection.settings.in_memory())?)
             }
             _ => (Site::Warehouse, sessions),
         };

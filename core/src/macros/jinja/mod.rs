@@ -22,15 +22,16 @@ pub(crate) use unknown::unknown_names;
 use values::{from_json, from_predefined};
 
 use super::expander::{Bindings, Expander};
-use super::value::{self, MacroValue};
+use super::value::MacroValue;
 use super::variables::Layer;
 use crate::base::source::Fragment;
+use crate::base::words::is_word_character;
 use crate::sql::lexer::{self, Kind, Token};
 use crate::{Error, Result};
 
 /// Renders a block, and then expands the macros in what it gave.
 pub(super) fn expand(expander: &mut Expander, block: &Token, scope: Bindings) -> Result<MacroValue> {
-    let inside = block.text.trim_start_matches(value::is_word_character);
+    let inside = block.text.trim_start_matches(is_word_character);
     let inside = inside.trim_start_matches([' ', '\t']).strip_prefix(';').unwrap_or(inside);
     let end = block.end().saturating_sub("JINJA_END".len());
     let template = scope.source.slice((block.end() - inside.len()).min(end)..end);

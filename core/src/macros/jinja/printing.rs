@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::scan::{tags, words};
 use crate::adapter::Dialect;
 use crate::base::source::Fragment;
+use crate::base::words::is_word_character;
 use crate::sql::lexer::{self, Kind, Token};
 
 /// With these a template can get hold of what it has printed, or of variables that it does not name.
@@ -45,7 +46,7 @@ fn is_plain_print(tag: &str) -> bool {
     let Some(inside) = tag.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")) else { return false };
     let inside = inside.strip_prefix(['-', '+']).unwrap_or(inside);
     let inside = inside.strip_suffix(['-', '+']).unwrap_or(inside).trim();
-    let rest = inside.trim_start_matches(crate::macros::value::is_word_character).trim_start();
+    let rest = inside.trim_start_matches(is_word_character).trim_start();
     let arguments = rest.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
     rest.len() < inside.len() && (rest.is_empty() || arguments.is_some_and(|text| !text.contains(['(', ')'])))
 }

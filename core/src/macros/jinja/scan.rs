@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::macros::value;
+use crate::base::words::is_word_character;
 
 /// Where the `{{ }}` and `{% %}` tags are, apart from those in comments.
 pub(crate) fn tags(text: &str) -> impl Iterator<Item = Range<usize>> {
@@ -47,9 +47,8 @@ fn tag_length(tag: &[u8]) -> usize {
 pub(crate) fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut offset = 0;
     std::iter::from_fn(move || {
-        let start = offset + text[offset..].find(value::is_word_character)?;
-        offset =
-            text[start..].find(|character| !value::is_word_character(character)).map_or(text.len(), |end| start + end);
+        let start = offset + text[offset..].find(is_word_character)?;
+        offset = text[start..].find(|character| !is_word_character(character)).map_or(text.len(), |end| start + end);
         Some((start, &text[start..offset]))
     })
 }

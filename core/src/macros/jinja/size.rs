@@ -14,7 +14,7 @@ use minijinja::{Environment, ErrorKind, State, Value as Jinja};
 use super::scan::{tags, words};
 use super::source::Insertion;
 use crate::base::sync;
-use crate::macros::value;
+use crate::base::words::is_word_character;
 
 pub(super) const MAX_DEPTH: usize = 64;
 /// In one value, counting those of the lists within it as often as they occur.
@@ -58,7 +58,7 @@ pub(super) fn checks_around(template: &str, others: Vec<Insertion>) -> Vec<Inser
             "with" | "macro" | "call" => rest,
             _ => continue,
         };
-        let paths: BTreeSet<_> = naming.split(|next| !value::is_word_character(next) && next != '.').collect();
+        let paths: BTreeSet<_> = naming.split(|next| !is_word_character(next) && next != '.').collect();
         // The tag's own end, with any mark that strips the space after it, comes to end the call.
         let offset = tag.start + "{%".len() + inside.strip_suffix(['-', '+']).unwrap_or(inside).len();
         let text = format!(" %}}{{% do {CHECK}('{}') ", Vec::from_iter(paths).join(" "));

@@ -18,7 +18,7 @@ use crate::snapshot::Node;
 use crate::sql::{Relation, analysis};
 use crate::stages::{Intent, Stages, migration};
 use crate::state::Tables;
-use crate::{Error, ErrorKind, ObjectName, Result, TimeRange};
+use crate::{Error, ErrorKind, ObjectName, Result};
 
 const MODELS_PER_QUESTION: usize = 10;
 
@@ -135,8 +135,7 @@ impl<'a> Checker<'a> {
             is_unknowable.set(is_unknowable.get() || columns.is_empty() || is_pivot);
             Some(StandIn::Query(render::without_rows(columns, names.dialect)))
         };
-        let unit = node.model.schedule.unit;
-        let range = TimeRange::new(unit.shift(now, -1), unit.floor(now));
+        let range = node.model.schedule.unit.latest_whole(now);
         let renderer = Renderer::new(language, layout, &self.tables, now).at(range, now).with_stand_ins(&stand_in);
         let rows = renderer.relation(layout.position(node.name())?, RuntimeStage::Auditing).ok()?;
         let renderer = match reprints {

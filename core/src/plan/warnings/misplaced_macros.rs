@@ -1,22 +1,24 @@
 //! Macros that stand where they do not do what their author meant.
 
 use super::{Query, place};
+use crate::base::words::is_word_character;
 use crate::engine::Engine;
 use crate::model::{Kind, Model};
-use crate::plan::describe;
 use crate::plan::warnings::query::Side;
 use crate::sql::Names;
 use crate::sql::lexer;
 use crate::{Error, macros};
 
-pub(super) fn check(model: &Model, engine: &Engine) -> Vec<Error> {
-    let may_have = |text: &str| text.contains('@') || text.contains("{{");
-    let written = model.query.as_ref().filter(|query| may_have(&query.text));
-    let Some(sql) = written.and_then(|_| describe::expand(model, engine).ok()) else { return Vec::new() };
+pub(super) fn may_have(model: &Model) -> bool {
+    model.query.as_ref().is_some_and(|query| query.text.contains('@') || query.text.contains("{{"))
+}
+
+/// `sql` is the model's expanded query.
+pub(super) fn check(model: &Model, sql: &str, engine: &Engine) -> Vec<Error> {
     let names = model.names(engine.names());
-    let strings = lexer::scan(&sql, names.dialect).filter(|token| token.kind == lexer::Kind::String);
+    let strings = lexer::scan(sql, names.dialect).filter(|token| token.kind == lexer::Kind::String);
     let quoted = strings.filter_map(|token| in_quotes(&token.unquoted(names.dialect)?, model, engine)).take(1);
-    let warnings = quoted.chain(unknown_in_jinja(model, names)).chain(outside_increments(model, &sql, names));
+    let warnings = quoted.chain(unknown_in_jinja(model, names)).chain(outside_increments(model, sql, names));
     warnings.map(|warning| warning.context(&model.name)).collect()
 }
 
@@ -30,11 +32,10 @@ fn unknown_in_jinja(model: &Model, names: Names<'_>) -> Vec<Error> {
 
 /// A string of the expanded query that is nothing but a variable, or that starts with a time.
 fn in_quotes(text: &str, model: &Model, engine: &Engine) -> Option<Error> {
-    let is_letter = |character: char| character.is_alphanumeric() || character == '_';
     let is_jinja = text.starts_with("{{");
     let rest =
         text.strip_prefix("{{").or_else(|| text.strip_prefix("@{")).or_else(|| text.strip_prefix('@'))?.trim_start();
-    let (word, after) = rest.split_at(rest.find(|character| !is_letter(character)).unwrap_or(rest.len()));
+    let (word, after) = rest.split_at(rest.find(|character| !is_word_character(character)).unwrap_or(rest.len()));
     let name = word.to_lowercase();
     let is_variable = engine.config.variables.contains_key(&name) || model.macros.blueprint.contains_key(&name);
     let is_own = !is_jinja && is_variable && matches!(after, "" | "}");

@@ -15,9 +15,12 @@ mod sources;
 mod text_time;
 mod translation;
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
+use super::describe;
 use crate::base::source::Fragment;
+use crate::base::words::find_word;
 use crate::engine::Engine;
 use crate::render::batch;
 use crate::snapshot::Node;
@@ -37,9 +40,15 @@ pub(crate) fn of_plan(engine: &Engine, stages: &Stages, intent: &Intent, state: 
         let new = || Sources::new(engines.of(&node.model), stages);
         let sources = all_sources.entry(node.model.gateway()).or_insert_with(new);
         warnings.extend(depends_on::misspelt(node, sources)?);
-        warnings.extend(misplaced_macros::check(&node.model, sources.engine));
+        let engine = sources.engine;
+        let expanded = LazyCell::new(|| describe::expand(&node.model, engine).ok());
+        if misplaced_macros::may_have(&node.model)
+            && let Some(sql) = &*expanded
+        {
+            warnings.extend(misplaced_macros::check(&node.model, sql, engine));
+        }
         if node.model.kind.is_incremental() {
-            warnings.extend(of_time(node, sources)?);
+            warnings.extend(of_time(node, expanded.as_deref(), sources)?);
         }
     }
     warnings.extend(lookback::lacking(&stages.layout, intent, &engine.config));
@@ -48,17 +57,27 @@ pub(crate) fn of_plan(engine: &Engine, stages: &Stages, intent: &Intent, state: 
     warnings.extend(indexes::renamed(engine, stages));
     warnings.extend(pins::unmet(engine, stages));
     warnings.extend(reverts::of_others(engine, intent, state)?);
+    warnings.extend(without_database(engine));
     Ok(warnings)
 }
 
-/// The ways in which an incremental model misses rows of its intervals.
-fn of_time(node: &Node, sources: &mut Sources<'_>) -> Result<Vec<Error>> {
+fn without_database(engine: &Engine) -> Option<Error> {
+    let settings = &engine.config.connection.settings;
+    (engine.capabilities.opens_in_memory && *settings == settings.in_memory()).then(|| {
+        Error::project("the connection names no database, so what this plan builds is lost when the command ends")
+            .with_hint("set `database` to a file, or to `:memory:` if that is meant")
+    })
+}
+
+/// The ways in which an incremental model misses rows of its intervals. `expanded` is its own query.
+fn of_time(node: &Node, expanded: Option<&str>, sources: &mut Sources<'_>) -> Result<Vec<Error>> {
     let engine = sources.engine;
     let columns = sources.stages.table(node).map_or(&[][..], |table| &table.built.columns);
     let mut warnings = Vec::from_iter(batch::coarse_time_column(&node.model, columns, engine.names().dialect));
     warnings.extend(longer_parent::outrun(engine, &sources.stages.layout, node));
-    for part in sources.stages.layout.with_embedded(node) {
-        let Ok(sql) = super::describe::expand(&part.model, engine) else { continue };
+    let embedded = sources.stages.layout.with_embedded(node).into_iter().skip(1);
+    let embedded = embedded.filter_map(|part| Some((part, describe::expand(&part.model, engine).ok()?)));
+    for (part, sql) in expanded.map(|sql| (node, sql.to_owned())).into_iter().chain(embedded) {
         let query = Query::read(&part.model, &sql, part.model.names(engine.names()));
         warnings.extend(date_bounds::short(node, &query, sources)?);
         warnings.extend(text_time::mismatched(node, &query, sources)?);
@@ -68,15 +87,7 @@ fn of_time(node: &Node, sources: &mut Sources<'_>) -> Result<Vec<Error>> {
 
 /// Where a word last stands in some texts, in any case and not as a part of another.
 fn place<'a>(texts: impl IntoIterator<Item = &'a Fragment>, word: &str) -> Option<Location> {
-    let is_letter = |character: char| character.is_alphanumeric() || character == '_';
-    let word = word.to_ascii_lowercase();
-    let found = |fragment: &Fragment| {
-        let text = fragment.text.to_ascii_lowercase();
-        let mut spans = text.rmatch_indices(&word).map(|(start, _)| start..start + word.len());
-        let whole =
-            spans.find(|span| !text[..span.start].ends_with(is_letter) && !text[span.end..].starts_with(is_letter));
-        whole.map(|span| fragment.location(span))
-    };
+    let found = |fragment: &Fragment| find_word(&fragment.text, word).pop().map(|span| fragment.location(span));
     texts.into_iter().filter_map(found).last()
 }
 

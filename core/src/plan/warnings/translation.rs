@@ -12,7 +12,7 @@ use crate::render::{self, Renderer, StandIn};
 use crate::snapshot::Node;
 use crate::sql::Relation;
 use crate::stages::{Intent, Stages};
-use crate::{Error, Result, TimeRange};
+use crate::{Error, Result};
 
 /// The translator's warnings. It fails for what the translator refuses.
 pub(super) fn check(engine: &Engine, stages: &Stages, intent: &Intent) -> Result<Vec<Error>> {
@@ -45,7 +45,7 @@ pub(super) fn check(engine: &Engine, stages: &Stages, intent: &Intent) -> Result
         let now = engine.now;
         let unit = node.model.schedule.unit;
         let renderer = Renderer::new(engine.language(), layout, &tables, now).with_stand_ins(&stand_in);
-        let renderer = renderer.at(TimeRange::new(unit.shift(now, -1), unit.floor(now)), now);
+        let renderer = renderer.at(unit.latest_whole(now), now);
         let table = node.placement.table().and_then(|id| tables.get(&id));
         let this = table.map_or(node.name(), |table| &table.name);
         Error::check(refusals(&renderer, node, this).map(|error| error.context(node.name())))?;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::columns::{KnownColumns, expand};
+use crate::base::words::stands_alone;
 use crate::macros::{Expansion, Language};
 use crate::model::{Kind, Model};
 use crate::project::config::Config;
@@ -64,12 +65,8 @@ fn place(model: &Model, sql: &str, span: Range<usize>) -> Location {
         return query.location(span);
     }
     let text = sql.get(span).unwrap_or_default();
-    let is_word = |character: char| character.is_alphanumeric() || character == '_';
-    let mut starts = query.text.match_indices(text).map(|(start, _)| start);
-    let whole = starts.find(|&start| {
-        !query.text[..start].ends_with(is_word) && !query.text[start + text.len()..].starts_with(is_word)
-    });
-    whole.map_or_else(|| query.start(), |start| query.location(start..start + text.len()))
+    let mut spans = query.text.match_indices(text).map(|(start, _)| start..start + text.len());
+    spans.find(|span| stands_alone(&query.text, span)).map_or_else(|| query.start(), |span| query.location(span))
 }
 
 fn invalid_columns(model: &Model, facts: &Facts<'_>) -> Vec<Error> {

@@ -11,6 +11,7 @@ use crate::adapter::Dialect;
 use crate::base::source::Fragment;
 use crate::base::sync::lock;
 use crate::base::time::{Cron, DAY, Unit};
+use crate::base::words::is_word_character;
 use crate::macros::{self, Context, Expansion, Language, RuntimeStage};
 use crate::model::Macros;
 use crate::project::config::Config;
@@ -103,7 +104,7 @@ impl<'a> ReadContext<'a> {
 
     /// Reports why some SQL could not be expanded, unless it uses a macro whose own file is broken.
     pub(super) fn fail_to_expand(&self, sql: &str, error: Error) {
-        let mut words = sql.split(|character: char| !(character.is_alphanumeric() || character == '_'));
+        let mut words = sql.split(|character| !is_word_character(character));
         if words.any(|word| self.shared.unreadable.contains(&word.to_lowercase())) {
             self.problems.faults.set(self.faults() + 1);
         } else {

@@ -4,6 +4,7 @@ use super::properties::Property;
 use super::value::Source;
 use crate::adapter::Dialect;
 use crate::base::source::Fragment;
+use crate::base::words::is_word_character;
 use crate::model::Statements;
 use crate::project::config::Config;
 use crate::project::text;
@@ -90,8 +91,8 @@ fn list(items: impl Iterator<Item = Result<String>>) -> Result<String> {
 
 /// A plain word follows the dialect's case rules, as does a name in its quotes. Any other name is exact.
 fn column_name(key: &str, dialect: &Dialect) -> String {
-    let is_word = key.starts_with(|first: char| first.is_alphabetic() || first == '_')
-        && key.chars().all(|character| character.is_alphanumeric() || character == '_');
+    let is_word =
+        key.starts_with(|first: char| first.is_alphabetic() || first == '_') && key.chars().all(is_word_character);
     if is_word || key.starts_with(dialect.identifier_quote) { key.to_owned() } else { dialect.quote(key) }
 }
 

@@ -14,9 +14,10 @@ use std::sync::Arc;
 use super::documents::Document;
 use super::navigate::is_same;
 use super::sketch::{Meaning, Mention, Span, is_keyword};
-use super::text::{Lines, is_word};
+use super::text::Lines;
 use super::{Edit, Editor, Position, Range, Shown, View};
 use crate::base::source::Fragment;
+use crate::base::words::is_word_character;
 use crate::model::Model;
 use crate::project::live::Content;
 use crate::{Error, Result};
@@ -47,7 +48,7 @@ impl View<'_> {
 
 /// Fails unless a name needs no quotes.
 fn check_plain(name: &str) -> Result<()> {
-    let is_plain = name.starts_with(|first: char| !first.is_numeric()) && name.chars().all(is_word);
+    let is_plain = name.starts_with(|first: char| !first.is_numeric()) && name.chars().all(is_word_character);
     match () {
         () if !is_plain => {
             Err(Error::usage(format!("`{name}` is not a name")).with_hint("use letters, digits and `_`"))

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use super::Edits;
 use crate::base::source::Fragment;
+use crate::base::words::find_word;
 use crate::commands::editor::sketch::Span;
 use crate::commands::editor::spread::Spread;
-use crate::commands::editor::text::{Lines, find_word, has_word};
+use crate::commands::editor::text::{Lines, has_word};
 use crate::commands::editor::{Editor, Shown, View};
 use crate::commands::unit_test::suite;
 use crate::project::text;

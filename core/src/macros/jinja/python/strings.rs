@@ -7,6 +7,7 @@ use super::collections::{dictionary, list};
 use super::formatting::Fields;
 use super::printing::{self, is_printable};
 use super::{Result, invalid, items, meter, tuple};
+use crate::base::words::is_word_character;
 
 pub(super) fn call_method(text: &str, method: &str, arguments: &[Value]) -> Result {
     meter::spend_on_text(text.len())?;
@@ -65,7 +66,6 @@ pub(super) fn call_method(text: &str, method: &str, arguments: &[Value]) -> Resu
 }
 
 fn without_arguments(text: &str, method: &str) -> Option<Value> {
-    let is_word = |character: char| character.is_alphanumeric() || character == '_';
     let all = |test: fn(char) -> bool| !text.is_empty() && text.chars().all(test);
     let swapped = |letter: char| -> String {
         if letter.is_uppercase() { letter.to_lowercase().collect() } else { letter.to_uppercase().collect() }
@@ -83,7 +83,9 @@ fn without_arguments(text: &str, method: &str) -> Option<Value> {
         "isalnum" => all(char::is_alphanumeric).into(),
         "isspace" => all(char::is_whitespace).into(),
         "isprintable" => text.chars().all(is_printable).into(),
-        "isidentifier" => (text.starts_with(|first: char| !first.is_numeric()) && text.chars().all(is_word)).into(),
+        "isidentifier" => {
+            (text.starts_with(|first: char| !first.is_numeric()) && text.chars().all(is_word_character)).into()
+        }
         _ => return None,
     })
 }
