@@ -149,3 +149,15 @@ fn a_restatement_hands_on_the_rows_of_a_table_that_was_lost_and_built_again() {
     project.plan(&["--restate-model", "city.trips"]);
     assert_eq!(total(project, "copy"), "1210");
 }
+
+#[test]
+fn a_restatement_computes_in_full_what_can_change_by_itself() {
+    let project = &mut Project::duckdb();
+    with_lookback(project);
+    project.execute(&["CREATE MACRO rate() AS 2"]);
+    project.model("rated", BY_DAY, &format!("SELECT day, fare * rate() AS fare FROM city.trips WHERE {IN_RANGE}"));
+    project.plan(&[]);
+    project.execute(&["CREATE OR REPLACE MACRO rate() AS 3"]);
+    project.plan(&["--restate-model", "city.trips"]);
+    assert_eq!(total(project, "rated"), "450");
+}

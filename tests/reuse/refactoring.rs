@@ -86,6 +86,22 @@ fn a_view_with_another_collation_is_not_identical() {
 }
 
 #[test]
+fn nor_is_a_view_of_text_that_moves_to_another_source() {
+    let project = &mut Project::duckdb();
+    project.configure("run: {skip_unchanged: true}");
+    project.execute(&[
+        "CREATE TABLE src.strict AS SELECT UNNEST(['a', 'A']) AS name",
+        "CREATE TABLE src.lax (name TEXT COLLATE NOCASE); INSERT INTO src.lax FROM src.strict",
+    ]);
+    project.model("names", "kind VIEW", "SELECT name FROM src.strict");
+    project.model("count", "kind FULL", "SELECT COUNT(*) AS n FROM city.names WHERE name = 'a'");
+    project.plan(&[]);
+    project.edit("names", "src.strict", "src.lax");
+    project.plan(&[]);
+    assert_eq!(project.rows("SELECT n FROM city.count"), ["2"]);
+}
+
+#[test]
 fn taking_back_a_view_that_only_seemed_the_same_mends_what_was_computed_from_it() {
     for by_undo in [true, false] {
         let project = &mut Project::duckdb();

@@ -1,5 +1,5 @@
 use super::Done;
-use crate::support::{BY_DAY, IN_RANGE, Project};
+use crate::support::{BY_DAY, Engine, IN_RANGE, Project};
 
 const ON: &str = "run: {skip_unchanged: true}";
 
@@ -65,6 +65,18 @@ on_each_engine! {
         project.model("appending", "kind INCREMENTAL_UNMANAGED", "SELECT zone FROM city.rates");
         project.model("by_day", BY_DAY, &format!("SELECT * FROM (SELECT DATE '2024-03-04' AS day) AS t WHERE {IN_RANGE}"));
         project.model("declining", "kind FULL, skip_unchanged false", "SELECT zone FROM city.rates");
+        project.plan(&[]);
+        assert_eq!(Done::next_day(project).models("unchanged"), ["income"]);
+    }
+
+    fn a_users_function_is_not_taken_for_one_that_some_warehouse_builds_in(project) {
+        with_rates(project);
+        let body = "SELECT MAX(n) FROM src.clock";
+        project.execute(&[&match project.warehouse.engine == Engine::Postgres {
+            true => format!("CREATE FUNCTION public.nvl2(x INT) RETURNS INT LANGUAGE SQL AS '{body}'"),
+            false => format!("CREATE MACRO nvl2(x) AS ({body})"),
+        }]);
+        project.model("shimmed", "kind FULL", "SELECT NVL2(zone) AS n FROM city.rates");
         project.plan(&[]);
         assert_eq!(Done::next_day(project).models("unchanged"), ["income"]);
     }
@@ -147,4 +159,17 @@ fn values_that_duckdb_hashes_alike_count_as_a_change() {
         project.execute(&[&format!("UPDATE src.odd SET {change}")]);
         assert_eq!(Done::next_day(project).models("computed"), ["odd", "shown"], "{change}");
     }
+}
+
+#[test]
+fn a_value_that_keeps_its_text_and_changes_its_type_is_a_change() {
+    let project = &mut Project::duckdb();
+    project.configure(ON);
+    project.execute(&["CREATE TABLE src.codes AS SELECT UNION_VALUE(old := 1)::UNION(old INT, new INT) AS code"]);
+    project.model("codes", "kind FULL", "SELECT code FROM src.codes");
+    project.model("tags", "kind FULL", "SELECT COUNT(code.new) AS n FROM city.codes");
+    project.plan(&[]);
+    project.execute(&["UPDATE src.codes SET code = UNION_VALUE(new := 1)"]);
+    Done::next_day(project);
+    assert_eq!(project.rows("SELECT n FROM city.tags"), ["1"]);
 }

@@ -78,9 +78,11 @@ static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
     dialect.templates.regexp_search = "REGEXP_MATCHES({text}, {pattern})".into();
     dialect.templates.record = "STRUCT_PACK({fields})".into();
     dialect.templates.field = "{name} := {value}".into();
+    dialect.templates.parse_json = "CAST({text} AS JSON)".into();
+    dialect.templates.user_functions =
+        Some("SELECT DISTINCT function_name FROM system.main.duckdb_functions() WHERE NOT internal".into());
     // HASH only XORs the last column in, so it is hashed once more. It takes -1 for 0 in 128 bits, and 0 for -0, and
     // texts that differ only in every eighth byte share 256 hashes.
-    dialect.templates.parse_json = "CAST({text} AS JSON)".into();
     dialect.templates.row_hash = Some("HASH(HASH({columns}))".into());
     dialect.templates.hashed_value = Some("MD5_NUMBER(CAST({value} AS VARCHAR))".into());
     dialect.type_changes.structs_gain_fields = true;

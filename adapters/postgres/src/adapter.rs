@@ -127,6 +127,12 @@ impl Driver for Postgres {
         templates.same_value = "(ARRAY[{left}] = ARRAY[{right}] AND (({left}) IS NULL) = (({right}) IS NULL))".into();
         templates.row_hash =
             Some("CAST(CAST('x' || LEFT(MD5(CAST(ROW({columns}) AS TEXT)), 16) AS BIT(64)) AS BIGINT)".into());
+        // An extension adds built-in names, such as `max`, for its own types.
+        let user_functions = "SELECT DISTINCT proname FROM pg_catalog.pg_proc AS p \
+            WHERE CAST(CAST(pronamespace AS REGNAMESPACE) AS TEXT) NOT IN ('pg_catalog', 'information_schema') \
+            AND NOT EXISTS (SELECT FROM pg_catalog.pg_depend \
+                WHERE classid = CAST('pg_catalog.pg_proc' AS REGCLASS) AND objid = p.oid AND deptype = 'e')";
+        templates.user_functions = Some(user_functions.into());
         templates.array = "ARRAY[{items}]".into();
         templates.map = "JSONB_BUILD_OBJECT({pairs})".into();
         let mut capabilities = self.capabilities();

@@ -85,6 +85,10 @@ fn templates() -> Templates {
     let mut templates = Templates::default();
     templates.hashes.extend([256, 512].map(|bits| (format!("SHA{bits}"), format!("SHA2({{text}}, {bits})"))));
     templates.no_rows = format!("SELECT {{columns}} FROM {}", stand_in::NOTHING);
+    let user_functions = "SELECT DISTINCT proname FROM pg_catalog.pg_proc AS p \
+        JOIN pg_catalog.pg_namespace AS n ON n.oid = p.pronamespace \
+        WHERE nspname NOT IN ('pg_catalog', 'information_schema')";
+    templates.user_functions = Some(user_functions.into());
     templates.array = "ARRAY({items})".into();
     templates.parse_json = "JSON_PARSE({text})".into();
     templates.map = "OBJECT({pairs})".into();

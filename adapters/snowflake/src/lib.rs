@@ -140,6 +140,7 @@ fn templates() -> Templates {
         FROM TABLE(FLATTEN(INPUT => ARRAY_GENERATE_RANGE(0, DATEDIFF({unit}, {start}, {end}) + 1)))\
         ) WHERE {column} <= {end}"
         .into();
+    templates.user_functions = Some("SELECT FUNCTION_NAME FROM INFORMATION_SCHEMA.FUNCTIONS".into());
     templates.row_hash = Some("HASH({columns})".into());
     templates.parse_json = "PARSE_JSON({text})".into();
     templates.map = "OBJECT_CONSTRUCT({pairs})".into();

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::adapter::{Adapter, Column, Connection, Dialect, Row};
 use crate::base::digest::{Digest, Hasher};
 use crate::base::time::Unit;
+use crate::base::words::find_word;
 use crate::model::TimeColumn;
 use crate::render::batch;
 use crate::sql::columns;
@@ -212,14 +213,16 @@ fn row_hash<'c>(
 ) -> Option<String> {
     let value = |name: &String| {
         let mut found = sides.iter().filter_map(|side| columns::find(side.columns, name, dialect));
+        let is_tagged = found.clone().any(|column| is_tagged(&column.data_type));
         let first = found.next().map(|column| &column.data_type).filter(|first| is_short(first));
         let is_hashed_as_it_is = first.is_some_and(|first| found.all(|other| other.data_type == *first));
         match dialect.templates.hashed_value.as_ref().filter(|_| !is_hashed_as_it_is) {
-            Some(template) => macros::fill(template, &[("value", &dialect.quote(name))]),
-            None => dialect.quote(name),
+            Some(_) if is_tagged => None,
+            Some(template) => Some(macros::fill(template, &[("value", &dialect.quote(name))])),
+            None => Some(dialect.quote(name)),
         }
     };
-    let values = Vec::from_iter(columns.into_iter().map(value));
+    let values = columns.into_iter().map(value).collect::<Option<Vec<_>>>()?;
     if values.is_empty() {
         return Some("0".to_owned());
     }
@@ -229,6 +232,11 @@ fn row_hash<'c>(
 /// The same for all columns of one table.
 pub(crate) fn hash_of_whole_row(dialect: &Dialect, columns: &[Column]) -> Option<String> {
     row_hash(dialect, &[Side { relation: "", columns }], columns.iter().map(|column| &column.name))
+}
+
+/// Whether a type's values carry a type of their own, which their text does not show.
+fn is_tagged(data_type: &str) -> bool {
+    ["UNION", "VARIANT"].iter().any(|word| !find_word(data_type, word).is_empty())
 }
 
 /// Whether each of a type's values is one number of up to 64 bits.

@@ -186,7 +186,7 @@ impl Execution<'_> {
             };
             job.set_task(task.ranges.hull().unwrap_or_else(|| job.idle_range()))?;
             let outcome = work(&mut job);
-            job.forget_markers();
+            job.forget_sources();
             job.report_end(outcome.as_ref().err());
             if !outcome.as_ref().is_err_and(Error::is_fatal) {
                 let warnings = std::mem::take(&mut job.notes.failing_rows).store(self.engine, job.connection);
@@ -241,9 +241,7 @@ impl Job<'_> {
 
     /// What the time macros give where nothing is computed: the latest whole interval.
     pub(super) fn idle_range(&self) -> TimeRange {
-        let now = self.execution.engine.now;
-        let unit = self.node.model.schedule.unit;
-        TimeRange::new(unit.shift(now, -1), unit.floor(now))
+        self.node.model.schedule.unit.latest_whole(self.execution.engine.now)
     }
 
     fn run(&mut self) -> Result<()> {

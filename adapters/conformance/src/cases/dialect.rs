@@ -11,6 +11,7 @@ cases![
     integer_division,
     hashes,
     row_hash,
+    user_functions,
     change_marker,
     regexp_search,
     date_series,
@@ -98,6 +99,14 @@ fn row_hash(scratch: &mut Scratch) -> Outcome {
     let found = scratch.query(&format!("SELECT {}", hashes.join(", ")))?.rows.concat();
     let numbers = found.iter().filter_map(|hash| hash.as_ref()?.parse::<i128>().ok());
     same("distinct hashes of four rows", std::collections::BTreeSet::from_iter(numbers).len(), rows.len())
+}
+
+/// The query runs, and leaves out what is built in.
+fn user_functions(scratch: &mut Scratch) -> Outcome {
+    let query = scratch.dialect.templates.user_functions.clone();
+    let query = query.ok_or_else(|| Stop::Skipped("it has no `user_functions`".into()))?;
+    let names = scratch.query(&query)?.rows.concat();
+    same("`sum` is among them", names.iter().flatten().any(|name| name.eq_ignore_ascii_case("sum")), false)
 }
 
 /// Where a table has a marker, a write changes it and a read does not.

@@ -2,7 +2,7 @@
 //!
 //! The finding goes into the table's record, from which the plan is then made again.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::base::graph;
 use crate::base::sync::read;
@@ -10,9 +10,10 @@ use crate::execute::Execution;
 use crate::execute::comparison::{Comparison, Side, Timeline};
 use crate::model::Kind;
 use crate::snapshot::{Node, Placement};
-use crate::sql::lexer;
+use crate::sql::types::{self, Family};
+use crate::sql::{lexer, references};
 use crate::stages::{Intent, Stages};
-use crate::state::{Status, Table, Update};
+use crate::state::{Status, Table, Update, ViewRecord};
 use crate::{Event, ObjectName, RangeSet, Result, TimeRange, Timestamp};
 
 /// The models to compare next: those that are not `tried`, and have no such ancestor. The stages are cut down to the
@@ -83,15 +84,39 @@ impl Execution<'_> {
         self.engine.store.write(&Update { tables: changed.into_iter().flatten().collect(), ..Update::default() })
     }
 
+    /// A view hands the collations of what it reads on to its readers, and neither its types nor its rows show that.
+    fn may_differ_in_collation(&self, old: &Table, new: &Table) -> bool {
+        let [old_sources, new_sources] = [old, new].map(|table| self.sources_of_view(table));
+        let has_text =
+            new.built.columns.iter().any(|column| matches!(types::family(&column.data_type), Family::Text { .. }));
+        old_sources.zip(new_sources).is_none_or(|(old, new)| has_text && old != new)
+    }
+
+    /// The tables of others that it reads, also through views. There is no answer if any of those views has `COLLATE`.
+    fn sources_of_view(&self, view: &Table) -> Option<BTreeSet<ObjectName>> {
+        let names = self.engine.names();
+        let tables = read(&self.tables);
+        let own: HashMap<_, _> = tables.values().map(|table| (&table.name, table)).collect();
+        let mut reached = BTreeSet::new();
+        let mut unvisited = Vec::from_iter(&view.built.view);
+        while let Some(ViewRecord { query, .. }) = unvisited.pop() {
+            if lexer::tokenize(query, names.dialect).iter().any(|token| token.is("COLLATE")) {
+                return None;
+            }
+            let read = references(query, names).into_iter().map(|reference| reference.name);
+            let new = read.filter(|name| reached.insert(name.clone()));
+            unvisited.extend(new.filter_map(|name| own.get(&name)?.built.view.as_ref()));
+        }
+        reached.retain(|name| !own.contains_key(name));
+        Some(reached)
+    }
+
     /// Whatever cannot be compared counts as changed.
     fn has_same_rows(&self, node: &Node, old: &Table, new: &Table) -> Result<bool> {
         if old.built.columns != new.built.columns || old.history != new.history || old.gateway != new.gateway {
             return Ok(false);
         }
-        // A view hands a collation on to its readers, and neither its types nor its rows show that.
-        let dialect = self.engine.names().dialect;
-        let mut views = [old, new].into_iter().filter_map(|table| table.built.view.as_ref());
-        if views.any(|view| lexer::tokenize(&view.query, dialect).iter().any(|token| token.is("COLLATE"))) {
+        if self.may_differ_in_collation(old, new) {
             return Ok(false);
         }
         let columns = Vec::from_iter(new.built.columns.iter().map(|column| column.name.clone()));

@@ -22,7 +22,8 @@ impl Job<'_> {
     /// any of it was in doubt.
     pub(super) fn settle_doubts(&mut self, table: &mut Table) -> Option<Task> {
         let task = self.task;
-        if !self.notes.outset.following.doubted(table).is_empty() && !self.reads_day_by_day() {
+        let has_doubts = !self.notes.outset.following.doubted(table).is_empty();
+        if has_doubts && !(self.reads_day_by_day() && self.is_steady()) {
             table.built.reuse.in_step = RangeSet::default();
         }
         let following = &self.notes.outset.following;

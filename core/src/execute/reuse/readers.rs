@@ -1,7 +1,7 @@
 //! Who is waiting to hear that a table is unchanged, and which of its columns they read.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::unchanged::may_be_skipped;
 use crate::ObjectName;
@@ -34,6 +34,8 @@ pub(in crate::execute) struct Readers {
     pub(super) timings: OnceLock<HashMap<String, Vec<Timing>>>,
     /// What has been learnt of each source's marker.
     pub(super) markers: Mutex<HashMap<Source, Option<String>>>,
+    /// The names of each gateway's user-defined functions, in lower case.
+    pub(super) user_functions: Mutex<HashMap<Option<String>, Arc<BTreeSet<String>>>>,
 }
 
 impl Readers {
@@ -60,6 +62,7 @@ impl Readers {
             by_name: OnceLock::new(),
             timings: OnceLock::new(),
             markers: Mutex::default(),
+            user_functions: Mutex::default(),
         }
     }
 

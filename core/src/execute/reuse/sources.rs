@@ -1,4 +1,7 @@
-//! Tells whether a table that sqlweir does not write has changed, by a marker that is cheap to read.
+//! Asks the warehouse about what sqlweir does not write: the markers of sources, and the functions of users.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use crate::base::sync::lock;
 use crate::execute::phase::Job;
@@ -44,10 +47,23 @@ impl Job<'_> {
         Ok(has_value.then(|| serde_json::json!([sql, rows]).to_string()))
     }
 
-    /// Has the markers read again if the job's model can have written to a source.
-    pub(in crate::execute) fn forget_markers(&self) {
+    /// In lower case. Any of them can read a table or the clock, whatever its name suggests.
+    pub(super) fn user_functions(&mut self) -> Result<Arc<BTreeSet<String>>> {
+        let engine = self.execution.engine;
+        let Some(query) = &engine.names().dialect.templates.user_functions else { return Ok(Arc::default()) };
+        let mut known = lock(&self.readers.user_functions);
+        if let Some(names) = known.get(&engine.gateway) {
+            return Ok(names.clone());
+        }
+        let names = self.connection.query(query)?.rows.into_iter().flatten().flatten().map(|name| name.to_lowercase());
+        Ok(known.entry(engine.gateway.clone()).or_insert(Arc::new(names.collect())).clone())
+    }
+
+    /// Has both read again if the job's model can have changed them.
+    pub(in crate::execute) fn forget_sources(&self) {
         if self.node.model.may_act() {
             lock(&self.readers.markers).clear();
+            lock(&self.readers.user_functions).clear();
         }
     }
 }

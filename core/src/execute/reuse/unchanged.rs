@@ -119,14 +119,24 @@ impl Job<'_> {
         (own == self.render_at_other_times(&sql).ok()?).then_some(own)
     }
 
-    fn reach(&self, query: &str) -> Result<Reached, String> {
+    /// Whether the model's query gives the same rows for as long as the tables that it reads have the same.
+    pub(super) fn is_steady(&mut self) -> bool {
+        let node = self.node;
+        let query = self.render(self.hull(), None, |renderer| renderer.query(node, RuntimeStage::Evaluating));
+        query.is_ok_and(|query| self.reach(&query).is_ok())
+    }
+
+    fn reach(&mut self, query: &str) -> Result<Reached, String> {
+        let functions = self.user_functions().map_err(|error| format!("the functions cannot be listed: {error}"))?;
         let names = self.execution.engine.names();
         let reads = self.reads_of(self.index);
         let tables = read(&self.execution.tables);
         let mut reached = Reached::default();
         let mut queries = vec![query];
         while let Some(query) = queries.pop() {
-            for name in steady_reads(query, names).map_err(|cause| format!("`{cause}` can change by itself"))? {
+            for name in
+                steady_reads(query, names, &functions).map_err(|cause| format!("`{cause}` can change by itself"))?
+            {
                 if reached.own.contains_key(&name) {
                     continue;
                 }
@@ -174,8 +184,10 @@ impl Job<'_> {
         let node = self.node;
         let names = self.execution.engine.names();
         let audit = &node.model.audits[position];
-        let reads_only_the_table =
-            |query: String| steady_reads(&query, names).is_ok_and(|read| read.iter().all(|name| *name == table.name));
+        let Ok(functions) = self.user_functions() else { return false };
+        let reads_only_the_table = |query: String| {
+            steady_reads(&query, names, &functions).is_ok_and(|read| read.iter().all(|name| *name == table.name))
+        };
         // One that does not block may have failed, and is to say so again.
         audit.blocking
             && audit.macros.python.is_empty()

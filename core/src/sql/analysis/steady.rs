@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::functions;
 use crate::ObjectName;
+use crate::base::words::is_word_character;
 use crate::sql::Names;
 use crate::sql::cursor::Tokens;
 use crate::sql::lexer::{self, Kind};
@@ -14,11 +15,17 @@ use crate::sql::outline::Outline;
 const MOMENTS: [&str; 4] = ["now", "today", "tomorrow", "yesterday"];
 
 /// The tables that a query names or else, as it is written, the first thing in it that can change by itself.
-pub(crate) fn steady_reads(sql: &str, names: Names<'_>) -> Result<BTreeSet<ObjectName>, String> {
+/// `user_functions` are in lower case.
+pub(crate) fn steady_reads(
+    sql: &str,
+    names: Names<'_>,
+    user_functions: &BTreeSet<String>,
+) -> Result<BTreeSet<ObjectName>, String> {
     let Outline { tokens, tables, unnamed_source, .. } = Outline::new(sql, names);
     let ctes = ctes(&tokens, names);
     let defines_cte: BTreeSet<_> = ctes.values().flatten().map(|cte| cte.name).collect();
-    let is_unsteady = |index: &usize| !defines_cte.contains(index) && is_unsteady(&tokens, *index, names);
+    let is_unsteady =
+        |index: &usize| !defines_cte.contains(index) && is_unsteady(&tokens, *index, names, user_functions);
     if let Some(index) = unnamed_source.or_else(|| (0..tokens.len()).find(is_unsteady)) {
         return Err(tokens[index].text.to_owned());
     }
@@ -32,19 +39,21 @@ pub(crate) fn steady_reads(sql: &str, names: Names<'_>) -> Result<BTreeSet<Objec
     Ok(tables.into_iter().filter_map(|table| table.name).collect())
 }
 
-fn is_unsteady(tokens: &Tokens<'_>, index: usize, names: Names<'_>) -> bool {
+fn is_unsteady(tokens: &Tokens<'_>, index: usize, names: Names<'_>, user_functions: &BTreeSet<String>) -> bool {
     let token = tokens[index];
     // A type's size and an alias's columns are in brackets too.
     let is_call = token.is_identifier() && tokens.at(index + 1, &["("]) && !tokens.follows(index, &["AS", "::"]);
     match token.kind {
         _ if is_call => {
             let is_qualified = token.kind != Kind::Word || tokens.follows(index, &["."]);
-            is_qualified || !functions::is_steady(token.text, tokens.at(index + 2, &[")"]))
+            is_qualified
+                || user_functions.contains(&token.text.to_lowercase())
+                || !functions::is_steady(token.text, tokens.at(index + 2, &[")"]))
         }
         Kind::Word => functions::is_unsteady_name(token.text),
         Kind::QuotedIdentifier => token.text.get(1..).is_some_and(|name| name.starts_with('$')),
         Kind::String => token.unquoted(names.dialect).is_none_or(|text| {
-            let mut words = text.split(|character: char| !character.is_alphanumeric() && character != '_');
+            let mut words = text.split(|character| !is_word_character(character));
             words.any(|word| MOMENTS.iter().any(|moment| word.eq_ignore_ascii_case(moment)))
         }),
         Kind::Number => false,
@@ -103,7 +112,7 @@ mod tests {
     use crate::sql::dialect::Dialect;
 
     fn reads(sql: &str) -> Result<Vec<String>, String> {
-        let tables = steady_reads(sql, Names::new(&Dialect::default(), None))?;
+        let tables = steady_reads(sql, Names::new(&Dialect::default(), None), &BTreeSet::new())?;
         Ok(tables.iter().map(ToString::to_string).collect())
     }
 

@@ -226,6 +226,9 @@ pub struct Templates {
     /// What stands for a column's `{value}` in `row_hash`, where that is good only for values of a fixed size up to 64
     /// bits. Integers, short decimals, booleans, dates and timestamps without a zone then go in as they are.
     pub hashed_value: Option<String>,
+    /// A query of the names of the functions that users have defined, where one can have a name that this or another
+    /// warehouse builds in. What calls one of them is never skipped.
+    pub user_functions: Option<String>,
     /// A query of the select list `{columns}` that has no rows. It stands in for a table that is not built yet.
     pub no_rows: String,
     /// Functions that mean another thing in `partitioned_by` than in a query, by upper-case name. Each has the SQL that
@@ -253,6 +256,7 @@ impl Default for Templates {
             same_value: "(({left}) IS NOT DISTINCT FROM ({right}))".into(),
             row_hash: None,
             hashed_value: None,
+            user_functions: None,
             no_rows: "SELECT {columns} LIMIT 0".into(),
             partition_transforms: BTreeMap::new(),
         }
