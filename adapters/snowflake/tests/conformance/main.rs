@@ -18,6 +18,7 @@ use sqlweir_snowflake::Snowflake;
 const EXCUSES: &[(&str, &str)] = &[
     ("catalog::punctuation_in_names", "fakesnow breaks on a quote in a table's name"),
     ("dialect::row_hash", "fakesnow has no HASH of several values"),
+    ("dialect::user_functions", "fakesnow has no INFORMATION_SCHEMA.FUNCTIONS"),
     ("sessions::cancel", "fakesnow ignores a request to abort"),
     ("sessions::session_properties", "fakesnow has no ALTER SESSION"),
     ("tables::comments", "fakesnow breaks on a quote in a comment"),
