@@ -206,3 +206,22 @@ on_each_engine! {
         project.succeeds(&["plan", "--detailed-exitcode"]);
     }
 }
+
+#[test]
+fn an_import_keeps_the_record_of_a_table_that_took_an_exported_ones_name() {
+    // Which of two records comes first depends on their hashes.
+    for seats in 3..=6 {
+        let project = &mut Project::duckdb();
+        let mut pin = |pin: &str, seats: u32| {
+            let kind = format!("kind INCREMENTAL_UNMANAGED, physical_version '{pin}'");
+            project.model("log", &kind, &format!("SELECT {seats} AS seats, n FROM src.clock"));
+            project.plan(&[]);
+            project.succeeds(if seats == 1 { &EXPORT[..] } else { &["janitor", "--ignore-ttl"] });
+        };
+        pin("one", 1);
+        pin("two", 2);
+        pin("one", seats);
+        project.succeeds(&IMPORT);
+        project.run(&[]).says(&["Nothing is due"]);
+    }
+}

@@ -167,9 +167,14 @@ impl Sources<'_> {
                 by_id.insert(table.id, (table, origin));
             }
         }
+        // Execution times can be set, so they may tie or run backwards. Prod's history cannot.
+        let has_moved_on = self.stored.sequence(PROD) > self.file.state.sequence(PROD);
+        let live = if has_moved_on { self.stored.live_tables() } else { HashSet::new() };
+        let rank =
+            |table: &Table| (live.contains(&table.id), table.used_at, !self.file.state.tables.contains_key(&table.id));
         let mut owners: HashMap<&ObjectName, &Table> = HashMap::new();
         for (table, _) in by_id.values() {
-            if owners.get(&table.name).is_none_or(|known| known.used_at <= table.used_at) {
+            if owners.get(&table.name).is_none_or(|known| rank(known) <= rank(table)) {
                 owners.insert(&table.name, table);
             }
         }
