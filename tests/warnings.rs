@@ -244,6 +244,16 @@ fn a_name_that_jinja_does_not_know() {
 }
 
 #[test]
+fn a_variable_that_no_macro_of_its_file_can_see() {
+    let project = &mut Project::duckdb();
+    let own = "{% macro one() %}{% set n = 1 %}{{ n }}{% endmacro %}";
+    project.with_trips().write("macros/limits.sql", own);
+    project.plan(&["--fail-on-warnings"]);
+    project.write("macros/limits.sql", format!("{own}\n{{% set most = 5 %}}"));
+    project.plan(&[]).says(&["`most` is set outside any macro", "limits.sql:2"]);
+}
+
+#[test]
 fn a_misspelt_argument_that_leaves_an_audit_its_default() {
     let project = &mut Project::duckdb();
     project.write(

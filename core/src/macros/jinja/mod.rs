@@ -18,7 +18,7 @@ pub(crate) use engine::{are_same_import, jinja_macros};
 use minijinja::Value as Jinja;
 use minijinja::value::Kwargs;
 pub(crate) use scan::{tags, words};
-pub(crate) use unknown::unknown_names;
+pub(crate) use unknown::{unknown_names, unread_variables};
 use values::{from_json, from_predefined};
 
 use super::expander::{Bindings, Expander};

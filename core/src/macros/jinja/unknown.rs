@@ -33,6 +33,28 @@ pub(crate) fn unknown_names(block: &Fragment, macros: &Macros) -> Vec<Error> {
     warnings
 }
 
+/// A warning for each `set` outside the macros of a macro file. Only the macros are taken from such a file.
+pub(crate) fn unread_variables(file: &Fragment) -> Vec<Error> {
+    let mut depth = 0_usize;
+    let mut warnings = Vec::new();
+    for span in tags(&file.text).filter(|span| file.text[span.clone()].starts_with("{%")) {
+        let mut words = words(&file.text[span.clone()]).map(|(_, word)| word);
+        match (words.next(), words.next()) {
+            (Some("macro"), _) => depth += 1,
+            (Some("endmacro"), _) => depth = depth.saturating_sub(1),
+            (Some("set"), Some(name)) if depth == 0 => warnings.push(
+                Error::unsupported(format!(
+                    "`{name}` is set outside any macro, so it gives empty text wherever it is read"
+                ))
+                .with_hint(format!("move the `set` into the macro that reads it, or write a macro `{name}()`"))
+                .at(file.location(span)),
+            ),
+            _ => {}
+        }
+    }
+    warnings
+}
+
 fn printed_name(tag: &str) -> Option<&str> {
     let name = tag.strip_prefix("{{")?.strip_suffix("}}")?.trim_matches(['-', '+']).trim();
     let is_one_word = words(name).next() == Some((0, name));

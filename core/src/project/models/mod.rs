@@ -158,7 +158,10 @@ impl<'a, 'f> Reader<'a, 'f> {
                     scope.warn(warning.with_hint(hint).at(file.location(0..0)));
                     Ok(Vec::new())
                 }
-                _ => macros::jinja_macros(file),
+                _ => {
+                    macros::jinja::unread_variables(file).into_iter().for_each(|warning| scope.warn(warning));
+                    macros::jinja_macros(file)
+                }
             };
             scope.check(macros).unwrap_or_default()
         });
