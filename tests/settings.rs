@@ -124,3 +124,12 @@ fn a_plan_that_will_be_lost_says_so_unless_memory_was_asked_for() {
     project.write("config.yaml", config(", database: ':memory:'"));
     project.plan(&["--fail-on-warnings"]);
 }
+
+#[test]
+fn the_way_to_keep_history_under_a_new_pin_is_the_old_pin() {
+    let mut project = Project::duckdb();
+    project.model("log", "kind INCREMENTAL_UNMANAGED, physical_version 'one'", "SELECT 1 AS n");
+    project.plan(&[]);
+    project.edit("log", "'one'", "'two'");
+    project.plan(&[]).says(&["gives up the table", "the earlier `physical_version` keeps it"]);
+}

@@ -106,6 +106,9 @@ pub(super) fn given_up(
             old.name
         ));
         let remedy = match successor {
+            Some(node) if node.model.physical_version.is_some() && node.model.physical_version != old.pin => {
+                "the earlier `physical_version` keeps it"
+            }
             Some(_) => "`--forward-only` keeps it, where the new kind can",
             None => "to rename the model and keep it, change nothing else in the same plan",
         };
