@@ -1,6 +1,7 @@
 //! Installs sqlweir in each of the ways that users do, and plans a new project with each.
 
 use std::env::consts::EXE_SUFFIX;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -71,7 +72,10 @@ impl<'a> Packages<'a> {
         install.arg("--root").arg(self.folder("cargo")).args(self.packer.debug.then_some("--debug"));
         // There it finds the dependencies of the archive's binary compiled.
         install.arg("--target-dir").arg(shell::cargo_folder("target_directory")?);
-        shell::run(&mut install)?;
+        // It would take sqlweir's own crates for compiled too, since it never looks at the files of its clones. Behind a
+        // wrapper at a new path, it compiles them.
+        fs::copy("/usr/bin/env", self.folder("env"))?;
+        shell::run(install.env("RUSTC_WORKSPACE_WRAPPER", self.folder("env")))?;
         project::try_binary(&binary_in(&self.folder("cargo").join("bin")))
     }
 
