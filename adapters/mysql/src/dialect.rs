@@ -53,9 +53,9 @@ fn templates() -> Templates {
         FROM {relation}) AS ranked WHERE _w = 1"
         .into();
     templates.same_value = "(({left}) <=> ({right}))".into();
-    // Unlike a comparison, this tells apart texts that a collation calls equal.
     templates.user_functions =
         Some("SELECT ROUTINE_NAME FROM information_schema.ROUTINES WHERE ROUTINE_TYPE = 'FUNCTION'".into());
+    // Unlike a comparison, this tells apart texts that a collation calls equal.
     templates.row_hash = Some("CAST(CONV(LEFT(SHA2(JSON_ARRAY({columns}), 256), 15), 16, 10) AS SIGNED)".into());
     templates.array = "JSON_ARRAY({items})".into();
     templates.map = "JSON_OBJECT({pairs})".into();

@@ -7,12 +7,12 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::floor::seconds;
 use super::growth::{NOW, PLAN, seed};
 use super::project::{Layered, configure};
 use super::tool::Tool;
 use crate::engines::postgres;
 use crate::engines::python::Environment;
-use crate::shell;
 
 const READ_CSV: &str = r#"
 import duckdb, time
@@ -79,9 +79,4 @@ fn configure_postgres(root: &Path, keys: &Value) -> Result<()> {
         "model_defaults": {"dialect": "postgres", "start": "2024-01-01"},
     });
     Ok(fs::write(root.join("config.yaml"), serde_json::to_string_pretty(&config)?)?)
-}
-
-/// The time that a script prints. Its arguments follow it.
-fn seconds(python: &Environment, folder: &Path, script: &[&str]) -> Result<f64> {
-    Ok(shell::read(python.command("python").arg("-c").args(script).current_dir(folder))?.trim().parse()?)
 }

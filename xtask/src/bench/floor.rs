@@ -39,5 +39,10 @@ pub(super) fn measure(python: &Environment, project: &Layered) -> Result<BTreeMa
 
 fn time(python: &Environment, folder: &Path, script: &str) -> Result<f64> {
     std::fs::write(folder.join("script.sql"), script)?;
-    Ok(shell::read(python.command("python").args(["-c", TIMER]).current_dir(folder))?.trim().parse()?)
+    seconds(python, folder, &[TIMER])
+}
+
+/// The time that a script prints. Its arguments follow it.
+pub(super) fn seconds(python: &Environment, folder: &Path, script: &[&str]) -> Result<f64> {
+    Ok(shell::read(python.command("python").arg("-c").args(script).current_dir(folder))?.trim().parse()?)
 }

@@ -152,8 +152,7 @@ fn named<const N: usize>(arguments: &[Value], names: [&'static str; N]) -> Resul
 
 /// Rows as lists that can be changed.
 fn lists(rows: &Value) -> Result {
-    let list = |row: Value| collections::list(row.try_iter()?.collect());
-    collections::list(rows.try_iter()?.map(list).collect::<Result<_>>()?)
+    collections::list(rows.try_iter()?.map(|row| collections::own(&row)).collect::<Result<_>>()?)
 }
 
 fn counted(count: &Argument) -> Result<usize> {
