@@ -151,14 +151,29 @@ fn values_that_duckdb_hashes_alike_count_as_a_change() {
     let twins = format!("SELECT MIN({text}), MAX({text}) FROM {digits} GROUP BY HASH({text}) ORDER BY COUNT(*) DESC");
     let twins = project.rows(&twins).remove(0);
     let (first, second) = twins.split_once('|').unwrap();
-    project.execute(&[&format!("CREATE TABLE src.odd AS SELECT '{first}' AS code, 0::HUGEINT AS n")]);
-    project.model("odd", "kind FULL", "SELECT * FROM src.odd");
-    project.model("shown", "kind FULL", "SELECT code || n AS text FROM city.odd");
-    project.plan(&[]);
-    for change in [format!("code = '{second}'"), "n = -1".to_owned()] {
-        project.execute(&[&format!("UPDATE src.odd SET {change}")]);
-        assert_eq!(Done::next_day(project).models("computed"), ["odd", "shown"], "{change}");
+    let columns = [
+        ("VARCHAR", first, second),
+        ("VARCHAR COLLATE NOCASE", "a", "A"),
+        ("HUGEINT", "0", "-1"),
+        ("HUGEINT", "1", "18446744073709551616"),
+        ("DECIMAL(38, 2)", "0", "-0.01"),
+        ("DECIMAL(38, 2)[]", "[0]", "[-0.01]"),
+        ("DOUBLE", "0.0", "-0.0"),
+        ("FLOAT", "0.0", "-0.0"),
+        ("TIMESTAMPTZ", "2024-01-01 00:00:00", "2024-01-01 00:00:00.000001"),
+    ];
+    project.execute(&["CREATE TABLE src.turn AS SELECT FALSE AS is_second"]);
+    let names = Vec::from_iter((0..columns.len()).map(|position| format!("shown_{position}")));
+    for (name, (data_type, first, second)) in names.iter().zip(columns) {
+        let (data_type, collation) = data_type.split_at(data_type.find(" COLLATE").unwrap_or(data_type.len()));
+        let value = format!("CAST(IF(is_second, '{second}', '{first}') AS {data_type}){collation}");
+        project.model(&format!("of_{name}"), "kind FULL", &format!("SELECT {value} AS value FROM src.turn"));
+        project.model(name, "kind FULL", &format!("SELECT CAST(value AS TEXT) AS text FROM city.of_{name}"));
     }
+    project.plan(&[]);
+    assert_eq!(Done::next_day(project).models("unchanged"), names);
+    project.execute(&["UPDATE src.turn SET is_second = TRUE"]);
+    assert_eq!(Done::next_day(project).models("unchanged"), [""; 0]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod catalog;
 mod checkpoints;
 mod error;
 mod filesystems;
+mod hash;
 mod indexes;
 mod instance;
 mod lake;
@@ -81,10 +82,7 @@ static DIALECT: LazyLock<Dialect> = LazyLock::new(|| {
     dialect.templates.parse_json = "CAST({text} AS JSON)".into();
     dialect.templates.user_functions =
         Some("SELECT DISTINCT function_name FROM system.main.duckdb_functions() WHERE NOT internal".into());
-    // HASH only XORs the last column in, so it is hashed once more. It takes -1 for 0 in 128 bits, and 0 for -0, and
-    // texts that differ only in every eighth byte share 256 hashes.
-    dialect.templates.row_hash = Some("HASH(HASH({columns}))".into());
-    dialect.templates.hashed_value = Some("MD5_NUMBER(CAST({value} AS VARCHAR))".into());
+    hash::set_templates(&mut dialect.templates);
     dialect.type_changes.structs_gain_fields = true;
     dialect.values_lists = true;
     dialect.mends.quoted_date_parts = true;

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::adapter::{Adapter, Column, Connection, Dialect, Row};
+use crate::adapter::{Adapter, Column, Connection, Dialect, Row, Templates};
 use crate::base::digest::{Digest, Hasher};
 use crate::base::time::Unit;
 use crate::base::words::find_word;
@@ -212,15 +212,9 @@ fn row_hash<'c>(
     columns: impl IntoIterator<Item = &'c String>,
 ) -> Option<String> {
     let value = |name: &String| {
-        let mut found = sides.iter().filter_map(|side| columns::find(side.columns, name, dialect));
-        let is_tagged = found.clone().any(|column| is_tagged(&column.data_type));
-        let first = found.next().map(|column| &column.data_type).filter(|first| is_short(first));
-        let is_hashed_as_it_is = first.is_some_and(|first| found.all(|other| other.data_type == *first));
-        match dialect.templates.hashed_value.as_ref().filter(|_| !is_hashed_as_it_is) {
-            Some(_) if is_tagged => None,
-            Some(template) => Some(macros::fill(template, &[("value", &dialect.quote(name))])),
-            None => Some(dialect.quote(name)),
-        }
+        let found = sides.iter().filter_map(|side| columns::find(side.columns, name, dialect));
+        let template = value_template(&dialect.templates, &found.map(|column| column.data_type.as_str()).collect())?;
+        Some(macros::fill(template, &[("value", &dialect.quote(name))]))
     };
     let values = columns.into_iter().map(value).collect::<Option<Vec<_>>>()?;
     if values.is_empty() {
@@ -232,6 +226,20 @@ fn row_hash<'c>(
 /// The same for all columns of one table.
 pub(crate) fn hash_of_whole_row(dialect: &Dialect, columns: &[Column]) -> Option<String> {
     row_hash(dialect, &[Side { relation: "", columns }], columns.iter().map(|column| &column.name))
+}
+
+/// What stands for a `{value}` in a row's hash, given the types that its column has on the sides.
+fn value_template<'t>(templates: &'t Templates, data_types: &BTreeSet<&str>) -> Option<&'t str> {
+    const AS_IT_IS: &str = "{value}";
+    let Some(any_type) = &templates.hashed_value else { return Some(AS_IT_IS) };
+    if data_types.iter().any(|data_type| is_tagged(data_type)) {
+        return None;
+    }
+    Some(match data_types.first().filter(|_| data_types.len() == 1) {
+        Some(only) if is_short(only) => AS_IT_IS,
+        Some(only) => templates.hashed_types.get(&types::name_and_arguments(only).0).unwrap_or(any_type),
+        None => any_type,
+    })
 }
 
 /// Whether a type's values carry a type of their own, which their text does not show.

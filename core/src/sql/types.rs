@@ -37,14 +37,21 @@ pub(crate) fn bare(data_type: &str) -> String {
     upper
 }
 
-pub(crate) fn family(data_type: &str) -> Family {
+/// A type's words in upper case, and the numbers between its brackets.
+pub(crate) fn name_and_arguments(data_type: &str) -> (String, Vec<Option<u32>>) {
     let upper = bare(data_type);
-    let (name, rest) = upper.split_once('(').unwrap_or((&upper, ""));
-    let (arguments, suffix) = rest.split_once(')').unwrap_or((rest, ""));
-    let argument = |index: usize| arguments.split(',').nth(index).and_then(|text| text.trim().parse::<u32>().ok());
+    let (start, rest) = upper.split_once('(').unwrap_or((&upper, ""));
+    let (arguments, end) = rest.split_once(')').unwrap_or((rest, ""));
+    let words = Vec::from_iter(start.split_whitespace().chain(end.split_whitespace()));
+    (words.join(" "), arguments.split(',').map(|text| text.trim().parse().ok()).collect())
+}
+
+pub(crate) fn family(data_type: &str) -> Family {
+    let (name, arguments) = name_and_arguments(data_type);
+    let argument = |index: usize| arguments.get(index).copied().flatten();
     let integer = |digits, signed| Family::Integer { digits, signed };
     let timestamp = |zoned, usual| Family::Timestamp { zoned, precision: argument(0).unwrap_or(usual) };
-    match format!("{name} {suffix}").split_whitespace().collect::<Vec<_>>().join(" ").as_str() {
+    match name.as_str() {
         "TINYINT" => integer(3, true),
         "SMALLINT" | "INT2" => integer(5, true),
         "MEDIUMINT" => integer(7, true),

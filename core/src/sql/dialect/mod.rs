@@ -226,6 +226,9 @@ pub struct Templates {
     /// What stands for a column's `{value}` in `row_hash`, where that is good only for values of a fixed size up to 64
     /// bits. Integers, short decimals, booleans, dates and timestamps without a zone then go in as they are.
     pub hashed_value: Option<String>,
+    /// What stands in for `hashed_value` where a type allows something quicker, by the type's upper-case name without
+    /// its arguments. It may be a list of expressions, and must tell values apart as well as their text does.
+    pub hashed_types: BTreeMap<String, String>,
     /// A query of the names of the functions that users have defined, where one can have a name that this or another
     /// warehouse builds in. What calls one of them is never skipped.
     pub user_functions: Option<String>,
@@ -256,6 +259,7 @@ impl Default for Templates {
             same_value: "(({left}) IS NOT DISTINCT FROM ({right}))".into(),
             row_hash: None,
             hashed_value: None,
+            hashed_types: BTreeMap::new(),
             user_functions: None,
             no_rows: "SELECT {columns} LIMIT 0".into(),
             partition_transforms: BTreeMap::new(),
