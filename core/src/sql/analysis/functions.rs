@@ -93,20 +93,22 @@ const VOLATILE: &str = "
 /// Keywords, and functions of windows and of tables, that a bracket may follow and that add nothing to what is in it.
 const BEFORE_BRACKETS: &str = "
     all and any apply as between by case cast cube decimal distinct else except exclude exists extract filter from group
-    having ilike in intersect interval is join lateral like materialized not numeric on or over overlay pivot qualify
-    rename rollup safe_cast select sets some then try_cast union unpivot using values varchar varying when where
+    having ilike in intersect interval is join lateral like limit materialized not numeric on or over overlay pivot
+    qualify rename rollup safe_cast select sets some then try_cast union unpivot using values varchar varying when where
 
-    explode first_value flatten generate_series lag last_value lead nth_value ntile range";
+    explode first_value flatten generate_series lag last_value lead nth_value ntile range regexp_matches";
 
 /// Any other function that takes no argument has only the clock or the session to go by.
 const WITHOUT_ARGUMENTS: &str = "array count cume_dist dense_rank map over percent_rank pi rank row_number";
 
-/// Words that stand for the clock, the session, chance, or where a row is stored.
+/// Words that stand for the clock, the session, or where a row is stored. Some warehouses take them so in quotes too.
 const UNSTEADY_NAMES: &str = "
     current_catalog current_database current_date current_datetime current_path current_role current_schema current_time
-    current_timestamp current_user localtime localtimestamp session_user sysdate system_user systimestamp user utc_date
-    utc_time utc_timestamp currval nextval sample tablesample cmax cmin ctid rowid tableoid xmax xmin _partitiondate
-    _partitiontime";
+    current_timestamp current_user localtime localtimestamp session_user sysdate system_user systimestamp utc_date
+    utc_time utc_timestamp currval nextval cmax cmin ctid rowid tableoid xmax xmin _partitiondate _partitiontime";
+
+/// Words that stand for the session or for chance, and in quotes for a column.
+const UNSTEADY_KEYWORDS: &str = "sample tablesample user";
 
 fn is_among(word: &str, list: &str) -> bool {
     list.split_whitespace().any(|listed| listed.eq_ignore_ascii_case(word))
@@ -120,8 +122,12 @@ pub(super) fn is_steady(word: &str, is_empty: bool) -> bool {
     }
 }
 
-pub(super) fn is_unsteady_name(word: &str) -> bool {
-    word.contains('$') || is_among(word, UNSTEADY_NAMES)
+pub(super) fn is_unsteady_word(word: &str) -> bool {
+    word.contains('$') || is_among(word, UNSTEADY_NAMES) || is_among(word, UNSTEADY_KEYWORDS)
+}
+
+pub(super) fn is_unsteady_in_quotes(name: &str) -> bool {
+    name.starts_with('$') || is_among(name, UNSTEADY_NAMES)
 }
 
 pub(super) fn class(function: &str) -> Class {

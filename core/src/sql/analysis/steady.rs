@@ -23,9 +23,9 @@ pub(crate) fn steady_reads(
 ) -> Result<BTreeSet<ObjectName>, String> {
     let Outline { tokens, tables, unnamed_source, .. } = Outline::new(sql, names);
     let ctes = ctes(&tokens, names);
-    let defines_cte: BTreeSet<_> = ctes.values().flatten().map(|cte| cte.name).collect();
-    let is_unsteady =
-        |index: &usize| !defines_cte.contains(index) && is_unsteady(&tokens, *index, names, user_functions);
+    let aliases = tables.iter().map(|table| table.tokens.end).filter(|&after| names_columns(&tokens, after));
+    let new_names: BTreeSet<_> = ctes.values().flatten().map(|cte| cte.name).chain(aliases).collect();
+    let is_unsteady = |index: &usize| !new_names.contains(index) && is_unsteady(&tokens, *index, names, user_functions);
     if let Some(index) = unnamed_source.or_else(|| (0..tokens.len()).find(is_unsteady)) {
         return Err(tokens[index].text.to_owned());
     }
@@ -41,17 +41,21 @@ pub(crate) fn steady_reads(
 
 fn is_unsteady(tokens: &Tokens<'_>, index: usize, names: Names<'_>, user_functions: &BTreeSet<String>) -> bool {
     let token = tokens[index];
-    // A type's size and an alias's columns are in brackets too.
-    let is_call = token.is_identifier() && tokens.at(index + 1, &["("]) && !tokens.follows(index, &["AS", "::"]);
+    let is_users = || {
+        let name = token.identifier(names.dialect);
+        name.is_some_and(|name| user_functions.contains(&name.to_lowercase()))
+    };
     match token.kind {
-        _ if is_call => {
+        _ if is_call(tokens, index) => {
             let is_qualified = token.kind != Kind::Word || tokens.follows(index, &["."]);
-            is_qualified
-                || user_functions.contains(&token.text.to_lowercase())
-                || !functions::is_steady(token.text, tokens.at(index + 2, &[")"]))
+            is_qualified || is_users() || !functions::is_steady(token.text, tokens.at(index + 2, &[")"]))
         }
-        Kind::Word => functions::is_unsteady_name(token.text),
-        Kind::QuotedIdentifier => token.text.get(1..).is_some_and(|name| name.starts_with('$')),
+        // To PostgreSQL, `(price).taxed` can mean `taxed(price)`.
+        _ if tokens.follows(index, &["."]) && is_users() => true,
+        Kind::Word => functions::is_unsteady_word(token.text),
+        Kind::QuotedIdentifier => {
+            token.identifier(names.dialect).is_none_or(|name| functions::is_unsteady_in_quotes(&name))
+        }
         Kind::String => token.unquoted(names.dialect).is_none_or(|text| {
             let mut words = text.split(|character| !is_word_character(character));
             words.any(|word| MOMENTS.iter().any(|moment| word.eq_ignore_ascii_case(moment)))
@@ -60,6 +64,22 @@ fn is_unsteady(tokens: &Tokens<'_>, index: usize, names: Names<'_>, user_functio
         Kind::Symbol => token.is_any(&["$", "@", "@@"]) && tokens.is_identifier(index + 1),
         Kind::Comment | Kind::Macro | Kind::Template | Kind::Jinja | Kind::Unterminated => true,
     }
+}
+
+/// A type's size and an alias's columns are in brackets too.
+fn is_call(tokens: &Tokens<'_>, index: usize) -> bool {
+    let opening = tokens.follows(index, &[")"]).then(|| tokens.partner(index - 1)).flatten();
+    let follows_source =
+        tokens.follows(index, &["ORDINALITY"]) || opening.is_some_and(|opening| !tokens.follows(opening, &["ON"]));
+    let is_alias = tokens.follows(index, &["AS"]) || (follows_source && names_columns(tokens, index));
+    tokens.is_identifier(index) && tokens.at(index + 1, &["("]) && !is_alias && !tokens.follows(index, &["::"])
+}
+
+/// Whether a name is followed by a list of plain names in brackets.
+fn names_columns(tokens: &Tokens<'_>, name: usize) -> bool {
+    let is_listed = |index: usize| tokens.is_identifier(index) && tokens.at(index + 1, &[",", ")"]);
+    let end = tokens.at(name + 1, &["("]).then(|| tokens.partner(name + 1)).flatten();
+    end.is_some_and(|end| end > name + 2 && (name + 2..end).step_by(2).all(is_listed))
 }
 
 struct Cte {
@@ -112,7 +132,7 @@ mod tests {
     use crate::sql::dialect::Dialect;
 
     fn reads(sql: &str) -> Result<Vec<String>, String> {
-        let tables = steady_reads(sql, Names::new(&Dialect::default(), None), &BTreeSet::new())?;
+        let tables = steady_reads(sql, Names::new(&Dialect::default(), None), &["taxed".to_owned()].into())?;
         Ok(tables.iter().map(ToString::to_string).collect())
     }
 
@@ -124,6 +144,7 @@ mod tests {
             "WITH x (a) AS (SELECT 1 FROM s.t), y AS MATERIALIZED (SELECT * FROM x) SELECT * FROM y JOIN x USING (a)",
             "WITH RECURSIVE n AS (SELECT 1 AS a FROM s.t UNION ALL SELECT a + 1 FROM n) SELECT * FROM n",
             "SELECT EXTRACT(DAY FROM d) FROM s.t, (VALUES (1, 'a'), (2, 'b')) AS v (k, l), UNNEST(t.list) AS u (e)",
+            "SELECT \"user\" FROM s.t x(a), (VALUES (1, 2)) v(k, l), UNNEST([1]) WITH ORDINALITY u(e, n) LIMIT (1)",
         ] {
             assert_eq!(reads(sql), Ok(vec!["s.t".to_owned()]), "{sql}");
         }
@@ -142,6 +163,9 @@ mod tests {
             ("SELECT util.round(1)", "round"),
             ("SELECT \"round\"(1)", "\"round\""),
             ("SELECT DISTINCT ON (a) mine(b) FROM s.t", "mine"),
+            ("SELECT (a).Taxed FROM s.t", "Taxed"),
+            ("SELECT \"current_timestamp\"", "\"current_timestamp\""),
+            ("SELECT * FROM s.t SAMPLE (10)", "SAMPLE"),
             ("SELECT rowid FROM s.t", "rowid"),
             ("SELECT * FROM s.t USING SAMPLE 5", "SAMPLE"),
             ("SELECT * FROM read_csv('a.csv')", "read_csv"),
