@@ -74,6 +74,19 @@ fn a_finding_that_has_lapsed_rebuilds_descendants_in_the_same_command() {
 }
 
 #[test]
+fn a_model_with_statements_is_not_identical() {
+    let project = &mut Project::duckdb();
+    project.configure("run: {skip_unchanged: true}");
+    project.model("prices", "kind FULL", "CREATE OR REPLACE MACRO src.taxed(x) AS x * 2;\nSELECT 10 AS price");
+    project.model("bills", "kind FULL", "SELECT src.taxed(price) AS bill FROM city.prices");
+    project.execute(&["CREATE SCHEMA IF NOT EXISTS src"]);
+    project.plan(&[]);
+    project.edit("prices", "x * 2", "x * 3");
+    project.plan(&[]);
+    assert_eq!(project.rows("SELECT bill FROM city.bills"), ["30"]);
+}
+
+#[test]
 fn a_view_with_another_collation_is_not_identical() {
     let project = &mut Project::duckdb();
     project.configure("run: {skip_unchanged: true}");

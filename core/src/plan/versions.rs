@@ -177,6 +177,11 @@ impl<'a> Versions<'a> {
         if !(is_changed && model.kind.is_stored() && self.prod.is_affected(name)) {
             return;
         }
+        // What it does besides filling its table, such as defining a function, no comparison of rows can show.
+        let acts = |model: &Model| model.has_batch_statements() || model.python.is_some() || model.macros.act();
+        if acts(model) || self.prod.model(name).is_some_and(acts) {
+            return;
+        }
         self.refactorings.insert(name.clone());
         let tables = self.tables.get(&new.version).zip(self.tables.get(&old.version));
         if tables.is_some_and(|(new, old)| new.is_identical_to(old)) {
