@@ -17,6 +17,13 @@ fn with_lookback(project: &mut Project) {
     project.wait_days(2);
 }
 
+/// The late trip fails an audit of `city.daily` until `src.cap` is raised.
+fn cap_daily_fares(project: &mut Project) {
+    project.execute(&["CREATE TABLE src.cap AS SELECT 1000 AS cap"]);
+    project.write("audits/capped.sql", "AUDIT (name capped); SELECT * FROM @this_model, src.cap WHERE fare > cap");
+    project.edit("daily", "time_column day)", "time_column day), audits (capped)");
+}
+
 #[track_caller]
 fn total(project: &Project, model: &str) -> String {
     project.rows(&format!("SELECT SUM(fare) FROM city.{model}")).remove(0)
@@ -49,9 +56,7 @@ on_each_engine! {
 
     fn a_child_that_was_left_out_or_failed_catches_up(project) {
         with_lookback(project);
-        project.execute(&["CREATE TABLE src.cap AS SELECT 1000 AS cap"]);
-        project.write("audits/capped.sql", "AUDIT (name capped); SELECT * FROM @this_model, src.cap WHERE fare > cap");
-        project.edit("daily", "time_column day)", "time_column day), audits (capped)");
+        cap_daily_fares(project);
         project.plan(&[]);
         project.execute(&[LATE_TRIP]);
         project.wait_days(1);
@@ -106,6 +111,76 @@ fn a_model_of_dev_follows_what_prod_has_rewritten() {
     Done::next_day(project);
     project.plan(&[]);
     assert_eq!(total(project, "new"), "5210");
+}
+
+#[test]
+fn so_does_the_first_follower_of_a_table() {
+    let project = &mut Project::duckdb();
+    with_lookback(project);
+    project.model("whole", "kind FULL", "SELECT day, fare FROM city.trips");
+    project.configure("");
+    project.plan(&[]);
+    let parents = ["trips", "whole"];
+    for parent in parents {
+        by_day(project, &format!("of_{parent}"), &format!("{BY_DAY}, follow_late_data true"), parent);
+    }
+    project.plan(&["dev"]);
+    project.execute(&[LATE_TRIP]);
+    Done::next_day(project);
+    project.plan(&[]);
+    assert_eq!(parents.map(|parent| total(project, &format!("of_{parent}"))), ["5210"; 2]);
+}
+
+#[test]
+fn late_rows_that_a_new_column_brings_in_are_followed() {
+    let project = &mut Project::duckdb();
+    with_lookback(project);
+    by_day(project, "declining", &format!("{BY_DAY}, follow_late_data false"), "trips");
+    project.plan(&[]);
+    project.execute(&[LATE_TRIP]);
+    project.edit("trips", "SELECT id,", "SELECT id, 1 AS one,");
+    let done = Done::by(project, &["plan", "--auto-apply"]);
+    assert_eq!(["daily", "copy"].map(|model| done.days(model)), [[3]; 2]);
+    assert_eq!(["copy", "declining"].map(|model| total(project, model)), ["5150", "150"]);
+}
+
+#[test]
+fn a_rebuilt_full_model_hands_on_what_the_old_one_owed() {
+    let project = &mut Project::duckdb();
+    with_lookback(project);
+    project.model("whole", "kind FULL", "SELECT day, fare FROM city.trips");
+    by_day(project, "below", BY_DAY, "whole");
+    project.plan(&[]);
+    project.execute(&[LATE_TRIP]);
+    project.wait_days(1);
+    project.run(&["--select-model", "city.trips"]);
+    project.edit("whole", "day, fare", "day, fare, 1 AS one");
+    project.plan(&[]);
+    project.run(&[]);
+    assert_eq!(total(project, "below"), "5210");
+}
+
+#[test]
+fn clean_up_keeps_a_replaced_table_until_its_late_data_has_been_followed() {
+    let project = &mut Project::duckdb();
+    with_lookback(project);
+    cap_daily_fares(project);
+    project.plan(&[]);
+    project.execute(&[LATE_TRIP]);
+    project.wait_days(1);
+    project.run(&["--select-model", "city.trips"]);
+    project.edit("trips", "SELECT id,", "SELECT id, 1 AS one,");
+    project.fails(&["plan", "--auto-apply"]).says(&["capped"]);
+    assert_eq!(total(project, "copy"), "150");
+    let tables_after_clean_up = |project: &mut Project| {
+        project.succeeds(&["janitor", "--ignore-ttl"]);
+        project.relations("sqlweir__city").iter().filter(|name| name.contains("trips__")).count()
+    };
+    assert_eq!(tables_after_clean_up(project), 2);
+    project.execute(&["UPDATE src.cap SET cap = 9000"]);
+    project.run(&[]);
+    assert_eq!(total(project, "copy"), "5210");
+    assert_eq!(tables_after_clean_up(project), 1);
 }
 
 #[test]

@@ -33,6 +33,8 @@ struct Model {
     offset: u32,
     /// It goes into a condition that holds for every row.
     spelling: u32,
+    /// How many columns it has gained, which nobody reads.
+    additions: u32,
 }
 
 impl Model {
@@ -46,7 +48,15 @@ impl Model {
             (Some(_), 3) => Kind::View,
             _ => Kind::Full,
         };
-        Self { kind, parent, is_by_day, reads_b: parent.is_none() || random.bool(), offset: 0, spelling: 0 }
+        Self {
+            kind,
+            parent,
+            is_by_day,
+            reads_b: parent.is_none() || random.bool(),
+            offset: 0,
+            spelling: 0,
+            additions: 0,
+        }
     }
 
     fn file(&self, number: usize) -> String {
@@ -61,9 +71,10 @@ impl Model {
         let parent = self.parent.map_or(source::NAME.to_owned(), |parent| format!("city.m{parent}"));
         let b = if self.reads_b { "b" } else { "0" };
         let Self { offset, spelling, .. } = self;
+        let added = Vec::from_iter((0..self.additions).map(|number| format!(", 0 AS added_{number}"))).concat();
         format!(
             "MODEL (name city.m{number}, kind {kind}, start '2024-03-01');\n\
-             SELECT id, day, a + {offset} AS a, {b} AS b FROM {parent} WHERE id > -{spelling}{days}"
+             SELECT id, day, a + {offset} AS a, {b} AS b{added} FROM {parent} WHERE id > -{spelling}{days}"
         )
     }
 }
@@ -163,10 +174,14 @@ impl Twins<'_> {
                 self.next_day();
                 self.run(&name);
             }
-            3..6 => {
+            edit @ 3..8 => {
                 let model = &mut self.models[number];
-                model.spelling += 1;
-                model.offset += self.random.u32(..3) / 2;
+                if edit < 6 {
+                    model.spelling += 1;
+                    model.offset += self.random.u32(..3) / 2;
+                } else {
+                    model.additions += 1;
+                }
                 self.log.push(model.file(number));
                 self.save();
                 if self.random.bool() {

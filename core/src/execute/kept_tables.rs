@@ -1,17 +1,19 @@
 //! Keeping a table while a table above it is replaced is a claim about data. This checks the claim.
 //!
 //! The old and new tables above are compared on the columns that the kept model reads. Where they differ it goes stale
-//! or, if it must be left as it is, gets a warning.
+//! or, if it must be left as it is, gets a warning. One that follows late data is told through the new table's log.
 
 use std::collections::{BTreeMap, HashSet};
 
 use super::Execution;
 use super::comparison::{Comparison, Side, Timeline};
+use crate::base::digest::Digest;
 use crate::base::graph;
 use crate::model::Kind;
 use crate::snapshot::Node;
 use crate::stages::Calendar;
 use crate::stages::clear::{self, Cascade, Clears};
+use crate::stages::late::{self, Following, Role};
 use crate::state::{History, Status, Table, Tables};
 use crate::{Error, ObjectName, RangeSet, Result, TimeRange, Timestamp};
 
@@ -19,6 +21,8 @@ use crate::{Error, ObjectName, RangeSet, Result, TimeRange, Timestamp};
 pub(super) struct KeptTables {
     /// What has to be computed again, descendants included.
     pub(super) clears: Clears,
+    /// For new tables, the ranges that are late data to the followers of the old ones.
+    pub(super) rewritten: BTreeMap<Digest, RangeSet>,
     pub(super) warnings: Vec<Error>,
 }
 
@@ -53,6 +57,9 @@ impl Execution<'_> {
             graph::map(&questions, self.engine.workers, |question| self.on(question.replaced.node).answer(question))?;
         let mut warnings = Vec::new();
         let mut pending = RangeSet::default();
+        let roles = late::roles(layout, tables, &self.engine.config);
+        let reads_logs = |node: &Node| layout.position(node.name()).is_some_and(|at| roles[at].reads_logs(&node.model));
+        let mut rewritten: BTreeMap<_, RangeSet> = BTreeMap::new();
         for (Question { replaced, readers, .. }, answer) in questions.iter().zip(answers) {
             let parent = replaced.node.name();
             for reader in readers {
@@ -72,6 +79,10 @@ impl Execution<'_> {
                         continue;
                     }
                     outdated(&answer.dropped)
+                } else if reads_logs(reader) && matches!(replaced.node.model.kind, Kind::TimeRange(_)) {
+                    let late = rewritten.entry(replaced.new.id).or_default();
+                    *late = late.union(&answer.differing).union(&answer.pending);
+                    outdated(&answer.dropped)
                 } else {
                     outdated(&answer.differing.union(&answer.dropped))
                 };
@@ -83,7 +94,25 @@ impl Execution<'_> {
         let cause = "a model that it reads is computed again";
         warnings.extend(spared.iter().filter_map(|name| Some(left(layout.node(name)?, cause, &TimeRange::ALL.into()))));
         warnings.extend(self.spare_history(&mut clears, tables, &pending, "a table above it has other rows now")?);
-        Ok(KeptTables { clears, warnings })
+        self.hand_over_rewrites(&roles, tables, &mut rewritten);
+        Ok(KeptTables { clears, rewritten, warnings })
+    }
+
+    /// A new FULL table has read the late data that the old one had yet to hand on, and so has to hand it on itself.
+    fn hand_over_rewrites(&self, roles: &[Role], tables: &Tables, rewritten: &mut BTreeMap<Digest, RangeSet>) {
+        let layout = &self.stages.layout;
+        let nodes = layout.nodes.iter().zip(roles.iter().copied());
+        for (node, role) in nodes.filter(|(node, role)| role.is_followed && node.model.kind == Kind::Full) {
+            let old = node.prod.as_ref().and_then(|prod| tables.get(&prod.version));
+            let Some((old, new)) = old.zip(node.placement.table()).filter(|(old, new)| old.id != *new) else {
+                continue;
+            };
+            let unseen = Following::new(layout, (node, role), old, tables, |_| Vec::new()).rewritten;
+            let above = layout.input_tables(node).into_iter().filter_map(|id| rewritten.get(&id));
+            let late = above.fold(unseen, |all, one| all.union(one));
+            rewritten.insert(new, late);
+        }
+        rewritten.retain(|_, ranges| !ranges.is_empty());
     }
 
     /// The comparisons to make, and the models that have to be computed again because there is nothing to compare.

@@ -64,8 +64,10 @@ impl Execution<'_> {
         edits.extend(clear::edits(&stages.layout, &tables, &live, clears, &Clears::new()));
         edits.extend(self.guards(&tables, clears));
         edits.extend(self.new_inputs(&tables));
+        let rewritten = &findings.kept.rewritten;
+        edits.extend(rewritten.iter().map(|(id, ranges)| (*id, Edit::Rewritten(ranges.clone()))));
         let mut needed = stages::claim_for(&edits);
-        let after = match clears.is_empty() && findings.safe_clears.is_none() {
+        let after = match clears.is_empty() && rewritten.is_empty() && findings.safe_clears.is_none() {
             true => stages.after.clone(),
             false => stages.after_edits(self.intent, state, tables, &edits, self.engine.target())?,
         };
@@ -75,7 +77,7 @@ impl Execution<'_> {
         }
         let warnings = findings.lost.warnings.iter().chain(&findings.kept.warnings);
         warnings.for_each(|warning| self.observer.notify(&Event::Warning(warning.clone())));
-        if !clears.is_empty() {
+        if !(clears.is_empty() && rewritten.is_empty()) {
             self.announce(clears, &after);
         }
         Ok(Verdict::Proceed { edits, after })

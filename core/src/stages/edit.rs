@@ -26,6 +26,8 @@ pub(crate) enum Edit {
     Rename(ObjectName),
     /// It has been compared with these tables, which take the place of those that it was computed from.
     Inputs(BTreeSet<Digest>),
+    /// Its followers are told that these ranges differ from those of the table whose place it takes.
+    Rewritten(RangeSet),
     StartEarlier(Timestamp),
     /// The environment stops using it, which starts its TTL.
     Release,
@@ -81,6 +83,10 @@ impl Edit {
             Self::Inputs(inputs) => {
                 table.built.inputs.clone_from(inputs);
                 table.built.reuse.in_step = RangeSet::default();
+            }
+            Self::Rewritten(ranges) => {
+                let log = table.built.reuse.log.get_or_insert_default();
+                log.add(ranges, log.count);
             }
             Self::StartEarlier(start) => table.start = Some(*start),
             Self::Release => table.used_at = now,

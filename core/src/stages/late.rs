@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Intent;
 use crate::base::digest::Digest;
-use crate::model::Kind;
+use crate::model::{Kind, Model};
 use crate::project::config::Config;
 use crate::snapshot::{Layout, Node, Placement};
 use crate::state::{History, Status, Table, Tables};
@@ -18,16 +18,32 @@ use crate::{RangeSet, TimeRange, Timestamp};
 pub(crate) struct Role {
     /// Its own ranges are computed again.
     pub(crate) follows: bool,
-    /// A model that follows reads it, directly or through models that are replaced whole.
+    /// A model of any environment that follows reads it, directly or through models that are replaced whole.
     pub(crate) is_followed: bool,
 }
 
-pub(crate) fn roles(layout: &Layout, config: &Config) -> Vec<Role> {
+impl Role {
+    /// Whether the model reads the logs above, for its own sake or to hand them on.
+    pub(crate) fn reads_logs(self, model: &Model) -> bool {
+        self.follows || (self.is_followed && model.kind == Kind::Full)
+    }
+}
+
+/// Whether a model's own ranges are computed again.
+pub(crate) fn follows(model: &Model, config: &Config) -> bool {
+    matches!(model.kind, Kind::TimeRange(_)) && config.follows_late_data(model) && !model.policy.disable_restatement
+}
+
+pub(crate) fn roles(layout: &Layout, tables: &Tables, config: &Config) -> Vec<Role> {
+    // A follower may be in another environment, and have asked for a log that is yet to begin.
+    let has_no_log = |id: &&Digest| tables.get(id).is_some_and(|table| table.built.reuse.log.is_none());
+    let asked: HashSet<_> =
+        tables.values().flat_map(|table| table.built.reuse.seen.keys()).filter(has_no_log).collect();
     let mut roles = vec![Role::default(); layout.nodes.len()];
     for (index, node) in layout.nodes.iter().enumerate().rev() {
         let model = &node.model;
-        let is_time_range = matches!(model.kind, Kind::TimeRange(_));
-        roles[index].follows = is_time_range && config.follows_late_data(model) && !model.policy.disable_restatement;
+        roles[index].follows = follows(model, config);
+        roles[index].is_followed |= node.placement.table().is_some_and(|id| asked.contains(&id));
         let hands_on = roles[index].is_followed && (node.is_transparent() || model.kind == Kind::Full);
         if roles[index].follows || hands_on {
             node.parents.iter().for_each(|&parent| roles[parent].is_followed = true);
@@ -43,7 +59,7 @@ pub(crate) struct Following {
     /// See [`Reuse::seen`](crate::state::Reuse::seen).
     seen: BTreeMap<Digest, u64>,
     /// What the tables above have rewritten since this one last looked.
-    rewritten: RangeSet,
+    pub(crate) rewritten: RangeSet,
     /// Every rewrite that could bear on it is in a log.
     sees_all: bool,
     /// What readers could have seen of it before the task.
@@ -71,9 +87,10 @@ impl Following {
         });
         let is_unlogged = |input: &Table| has_own_ranges(input) && input.built.reuse.log.is_none();
         let is_filled = table.built.status == Status::Filled;
+        let count = |id: &Digest| log(id).map(|(_, log)| log.count).or(role.reads_logs(&node.model).then_some(0));
         Self {
             role,
-            seen: inputs.iter().filter_map(log).map(|(input, log)| (input.id, log.count)).collect(),
+            seen: inputs.iter().filter_map(|id| Some((*id, count(id)?))).collect(),
             rewritten: if is_filled { rewritten } else { RangeSet::default() },
             sees_all: !inputs.iter().filter_map(|id| tables.get(id)).any(is_unlogged),
             reach: if is_filled { table.reach() } else { RangeSet::default() },

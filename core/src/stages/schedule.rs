@@ -42,6 +42,7 @@ impl<'a> Scheduler<'a> {
         calendar: Calendar<'a>,
     ) -> Self {
         Self {
+            roles: late::roles(layout, &tables, target.naming.config),
             intent,
             state,
             layout,
@@ -52,7 +53,6 @@ impl<'a> Scheduler<'a> {
             order: audits::order(layout),
             redefined_views: audits::redefined_views(layout),
             feeds_incremental: feeds_incremental(layout),
-            roles: late::roles(layout, target.naming.config),
             edits: Vec::new(),
         }
     }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Table;
+use super::{Table, Tables};
 use crate::RangeSet;
 use crate::base::digest::{Digest, Hasher};
 use crate::model::is_default;
@@ -31,7 +31,8 @@ pub(crate) struct Reuse {
     /// It is begun for the first reader that follows late data, and kept up from then on.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) log: Option<Log>,
-    /// For each table above that has a log, its [`Log::count`] when this one last looked.
+    /// For each table above that has a log, its [`Log::count`] when this one last looked. A follower also lists those
+    /// that have none, which makes them begin one.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) seen: BTreeMap<Digest, u64>,
     /// The ranges that have followed every rewrite above since they were computed. A stale one is only in doubt.
@@ -109,6 +110,13 @@ impl Reuse {
     /// The edition since which a reader that any of these sets of columns covers would have seen the same rows.
     pub(crate) fn edition_for(&self, sets: &[Digest]) -> u64 {
         sets.iter().find_map(|set| self.marks.get(set)).map_or(self.edition, |mark| mark.edition)
+    }
+
+    /// The tables whose logs have rewrites that it has not seen.
+    pub(crate) fn unseen_logs<'t>(&self, tables: &'t Tables) -> impl Iterator<Item = &'t Table> {
+        self.seen.iter().filter_map(|(id, seen)| {
+            tables.get(id).filter(|table| table.built.reuse.log.as_ref().is_some_and(|log| log.count > *seen))
+        })
     }
 
     /// Makes sure that the next task computes the ranges, and trusts no digest of what the table holds.

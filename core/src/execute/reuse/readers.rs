@@ -9,7 +9,6 @@ use crate::base::digest::Digest;
 use crate::base::sync::read;
 use crate::execute::Execution;
 use crate::execute::phase::Job;
-use crate::model::Kind;
 use crate::snapshot::{Layout, Node};
 use crate::stages::late::{self, Role};
 use crate::state::runs::Timing;
@@ -42,12 +41,12 @@ impl Readers {
     pub(in crate::execute) fn new(execution: &Execution<'_>) -> Self {
         let layout = &execution.stages.layout;
         let config = &execution.engine.config;
-        let roles = late::roles(layout, config);
+        let roles = late::roles(layout, &execution.stages.tables, config);
         let mut skipping = vec![Vec::new(); layout.nodes.len()];
         let mut following = skipping.clone();
         for (index, (node, role)) in layout.nodes.iter().zip(&roles).enumerate() {
             let skips = config.skips_unchanged(&node.model) && may_be_skipped(layout, node).is_ok();
-            let follows = role.follows || (role.is_followed && node.model.kind == Kind::Full);
+            let follows = role.reads_logs(&node.model);
             let inputs = if skips || follows { layout.inputs(node) } else { Vec::new() };
             for input in inputs.iter().filter_map(|input| layout.position(input.name())) {
                 skipping[input].extend(skips.then_some(index));

@@ -21,20 +21,21 @@ struct Reach<'a> {
 pub(super) fn lacking(layout: &Layout, intent: &Intent, config: &Config) -> Vec<Error> {
     let mut reaches: Vec<Option<Reach<'_>>> = Vec::with_capacity(layout.nodes.len());
     let mut warnings = Vec::new();
-    for (node, role) in layout.nodes.iter().zip(late::roles(layout, config)) {
+    for node in &layout.nodes {
+        let follows = late::follows(&node.model, config);
         let schedule = &node.model.schedule;
         let is_changed = intent.changed.contains(node.name());
         let inherited = node.parents.iter().filter_map(|&parent| reaches[parent]).min_by_key(|reach| reach.start);
         let inherited = inherited.map(|reach| Reach { is_news: reach.is_news || is_changed, ..reach });
         let start = schedule.unit.shift(Timestamp::EPOCH, -i64::from(schedule.lookback));
-        if let Some(reach) = inherited
-            .filter(|reach| reach.is_news && reach.start < start && reads_by_time(&node.model) && !role.follows)
+        if let Some(reach) =
+            inherited.filter(|reach| reach.is_news && reach.start < start && reads_by_time(&node.model) && !follows)
         {
             warnings.push(warning(node, reach));
         }
         reaches.push(match node.model.kind {
             Kind::View(_) | Kind::Embedded | Kind::Full => inherited,
-            _ if role.follows && inherited.is_some_and(|reach| reach.start < start) => inherited,
+            _ if follows && inherited.is_some_and(|reach| reach.start < start) => inherited,
             _ => (schedule.lookback > 0).then_some(Reach { start, origin: node, is_news: is_changed }),
         });
     }
