@@ -104,6 +104,9 @@ on_each_engine! {
         project.wait_days(1);
         project.run(&[]).says(&["the `change_marker` of src.rates cannot be read"]);
         assert_eq!(project.rows("SELECT total FROM city.income"), ["50"]);
+
+        project.write("external_models.yaml", external("false"));
+        project.fails(&["plan"]).says(&["external_models.yaml:2", "`false` would never show a change"]);
     }
 }
 

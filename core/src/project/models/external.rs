@@ -67,9 +67,12 @@ fn model(node: &yaml::Node, scope: &ReadContext<'_>) -> Option<(Gateway, Loaded)
 }
 
 fn change_marker(node: &yaml::Node) -> Result<String> {
+    let hint = "write it like `change_marker: MAX(loaded_at), COUNT(*)`, or leave it out";
+    let is_constant = |sql: &str| sql.to_lowercase().parse::<bool>().is_ok() || sql.parse::<i64>().is_ok();
     match node.text().map(|sql| sql.trim().trim_end_matches(';')) {
+        Ok(sql) if is_constant(sql) => Err(node.error(format!("`{sql}` would never show a change")).with_hint(hint)),
         Ok(sql) if !sql.is_empty() => Ok(sql.to_owned()),
-        _ => Err(node.error("expected SQL").with_hint("write it like `change_marker: MAX(loaded_at), COUNT(*)`")),
+        _ => Err(node.error("expected SQL").with_hint(hint)),
     }
 }
 
