@@ -12,7 +12,7 @@ use crate::state::{Mark, Reuse, Status, Table};
 use crate::{RangeSet, Result, TimeRange};
 
 /// With more sets of columns than this, one digest of all columns serves every reader.
-const MOST_SETS: usize = 8;
+const MOST_SETS: usize = 32;
 
 /// A table as a task found it.
 pub(super) struct Before {
@@ -120,7 +120,11 @@ impl Job<'_> {
 
     fn sets<'r>(&self, readers: impl Iterator<Item = &'r usize>, table: &Table) -> Vec<Columns> {
         let sets: BTreeSet<_> = readers.map(|&reader| self.reads_of(reader).of(table)).collect();
-        if sets.len() > MOST_SETS { vec![all_columns(table)] } else { Vec::from_iter(sets) }
+        if sets.len() > MOST_SETS {
+            tracing::info!("a change to any column counts for all readers, which read over {MOST_SETS} sets of them");
+            return vec![all_columns(table)];
+        }
+        Vec::from_iter(sets)
     }
 
     fn whole(&mut self, table: &Table, sets: &[Columns]) -> Result<Vec<Option<Digest>>> {

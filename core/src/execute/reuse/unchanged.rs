@@ -49,6 +49,7 @@ pub(super) fn may_be_skipped(layout: &Layout, node: &Node) -> Result<(), &'stati
         _ => false,
     };
     match () {
+        () if matches!(model.kind, Kind::TimeRange(_)) => Err("each of its intervals has another query"),
         () if !is_repeatable || model.reads_itself => Err("each of its batches can add to the one before"),
         () if model.has_batch_statements() => Err("it has statements"),
         () if !matches!(model.body(), Body::Query(_)) => Err("it runs Python"),

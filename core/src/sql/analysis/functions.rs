@@ -92,14 +92,28 @@ const VOLATILE: &str = "
 
 /// Keywords, and functions of windows and of tables, that a bracket may follow and that add nothing to what is in it.
 const BEFORE_BRACKETS: &str = "
-    all and any apply as between by case cast cube decimal distinct else except exclude exists extract filter from group
-    having ilike in intersect interval is join lateral like limit materialized not numeric on or over overlay pivot
-    qualify rename rollup safe_cast select sets some then try_cast union unpivot using values varchar varying when where
+    all and any apply as between both by case cast cube decimal distinct else except exclude exists extract filter for
+    from glob group having ilike in intersect interval is join lateral leading like limit materialized name not numeric
+    on or over overlay pivot qualify rename rollup safe_cast select sets some then to trailing try_cast union unpivot
+    using values varchar varying when where zone
 
-    explode first_value flatten generate_series lag last_value lead nth_value ntile range regexp_matches";
+    explode first_value flatten generate_series lag last_value lead nth_value ntile range";
+
+/// Functions of no one class, or of none that is certain, whose arguments alone decide their result.
+const STEADY: &str = "
+    arg_max_null arg_min_null array_filter array_intersect array_to_json array_transform array_unique daterange
+    from_json fsum generate_subscripts int4range int8range json_array_elements json_array_elements_text json_each
+    json_each_text json_object_keys json_to_record json_to_recordset json_transform jsonb_array_elements
+    jsonb_array_elements_text jsonb_each jsonb_each_text jsonb_insert jsonb_object_keys jsonb_path_exists
+    jsonb_path_query jsonb_path_query_array jsonb_path_query_first jsonb_to_record jsonb_to_recordset list_apply
+    list_indexof list_median list_select make_timestamp_ms map_concat numrange regexp_matches regexp_split_to_table
+    regr_avgx regr_avgy regr_count regr_sxx regr_sxy regr_syy string_to_table to_milliseconds tsrange tstzrange unhex
+    weighted_avg";
 
 /// Any other function that takes no argument has only the clock or the session to go by.
-const WITHOUT_ARGUMENTS: &str = "array count cume_dist dense_rank map over percent_rank pi rank row_number";
+const WITHOUT_ARGUMENTS: &str = "
+    array count cume_dist dense_rank json_build_array json_build_object jsonb_build_array jsonb_build_object map mode
+    over percent_rank pi rank row_number";
 
 /// Words that stand for the clock, the session, or where a row is stored. Some warehouses take them so in quotes too.
 const UNSTEADY_NAMES: &str = "
@@ -118,7 +132,8 @@ fn is_among(word: &str, list: &str) -> bool {
 pub(super) fn is_steady(word: &str, is_empty: bool) -> bool {
     match is_empty {
         true => is_among(word, WITHOUT_ARGUMENTS),
-        false => (class(word) != Class::Unknown && !is_among(word, VOLATILE)) || is_among(word, BEFORE_BRACKETS),
+        false if class(word) != Class::Unknown => !is_among(word, VOLATILE),
+        false => is_among(word, BEFORE_BRACKETS) || is_among(word, STEADY),
     }
 }
 

@@ -56,14 +56,18 @@ fn is_unsteady(tokens: &Tokens<'_>, index: usize, names: Names<'_>, user_functio
         Kind::QuotedIdentifier => {
             token.identifier(names.dialect).is_none_or(|name| functions::is_unsteady_in_quotes(&name))
         }
-        Kind::String => token.unquoted(names.dialect).is_none_or(|text| {
-            let mut words = text.split(|character| !is_word_character(character));
-            words.any(|word| MOMENTS.iter().any(|moment| word.eq_ignore_ascii_case(moment)))
-        }),
+        Kind::String => token.unquoted(names.dialect).is_none_or(|text| text.split(',').any(may_be_moment)),
         Kind::Number => false,
         Kind::Symbol => token.is_any(&["$", "@", "@@"]) && tokens.is_identifier(index + 1),
         Kind::Comment | Kind::Macro | Kind::Template | Kind::Jinja | Kind::Unterminated => true,
     }
+}
+
+/// Whether a text, or an item of a list or range in one, could be a time like `today 10:00`. `Buy now` cannot.
+fn may_be_moment(text: &str) -> bool {
+    let mut words = text.split(|character| !is_word_character(character));
+    let first = words.find(|word| word.starts_with(char::is_alphabetic));
+    first.is_some_and(|word| MOMENTS.iter().any(|moment| word.eq_ignore_ascii_case(moment)))
 }
 
 /// A type's size and an alias's columns are in brackets too.
@@ -139,12 +143,13 @@ mod tests {
     #[test]
     fn plain_queries_are_steady() {
         for sql in [
-            "SELECT CAST(a AS DECIMAL(9, 2)), b::VARCHAR(3), current_price FROM s.t WHERE a IN (1) AND NOT (b = 'known')",
+            "SELECT CAST(a AS DECIMAL(9, 2)), b::VARCHAR(3), current_price FROM s.t WHERE a IN (1) AND NOT (b = 'Buy now')",
             "SELECT ROW_NUMBER() OVER (PARTITION BY (a) ORDER BY b), COUNT(*) FILTER (WHERE c) FROM s.t",
             "WITH x (a) AS (SELECT 1 FROM s.t), y AS MATERIALIZED (SELECT * FROM x) SELECT * FROM y JOIN x USING (a)",
             "WITH RECURSIVE n AS (SELECT 1 AS a FROM s.t UNION ALL SELECT a + 1 FROM n) SELECT * FROM n",
             "SELECT EXTRACT(DAY FROM d) FROM s.t, (VALUES (1, 'a'), (2, 'b')) AS v (k, l), UNNEST(t.list) AS u (e)",
             "SELECT \"user\" FROM s.t x(a), (VALUES (1, 2)) v(k, l), UNNEST([1]) WITH ORDINALITY u(e, n) LIMIT (1)",
+            "SELECT jsonb_array_elements(a), MODE() WITHIN GROUP (ORDER BY b AT TIME ZONE (c)) FROM s.t",
         ] {
             assert_eq!(reads(sql), Ok(vec!["s.t".to_owned()]), "{sql}");
         }
@@ -159,6 +164,7 @@ mod tests {
             ("SELECT DATE()", "DATE"),
             ("SELECT 'Today'::DATE", "'Today'"),
             ("SELECT '[today,)'::DATERANGE", "'[today,)'"),
+            ("SELECT '(-infinity,10:00 today]'::TSRANGE", "'(-infinity,10:00 today]'"),
             ("SELECT nextval('ids')", "nextval"),
             ("SELECT util.round(1)", "round"),
             ("SELECT \"round\"(1)", "\"round\""),
