@@ -158,6 +158,47 @@ fn a_rebuilt_full_model_hands_on_what_the_old_one_owed() {
     project.plan(&[]);
     project.run(&[]);
     assert_eq!(total(project, "below"), "5210");
+
+    // Nothing that is kept reads the parent this time.
+    for model in ["daily", "copy"] {
+        project.edit(model, "kind ", "enabled false, kind ");
+    }
+    project.execute(&["UPDATE src.trips SET fare = 6000 WHERE id = 99"]);
+    project.edit("trips", "SELECT id,", "SELECT id, 1 AS one,");
+    project.edit("whole", "1 AS one", "1 AS one, 2 AS two");
+    assert_eq!(Done::by(project, &["plan", "--auto-apply"]).days("below"), [3]);
+    assert_eq!(total(project, "below"), "6210");
+}
+
+#[test]
+fn a_child_follows_a_parents_table_that_came_and_went_between_its_runs() {
+    let project = &mut Project::duckdb();
+    with_lookback(project);
+    project.plan(&[]);
+    project.edit("trips", "SELECT id,", "SELECT id, 1 AS one,");
+    project.plan(&[]);
+    project.execute(&[LATE_TRIP]);
+    project.wait_days(1);
+    project.run(&["--select-model", "city.trips"]);
+    project.edit("trips", "1 AS one,", "1 AS one, 2 AS two,");
+    project.plan(&[]);
+    project.run(&[]);
+    assert_eq!(total(project, "copy"), "5210");
+}
+
+#[test]
+fn a_restatement_sees_through_a_cast_that_changes_nothing() {
+    let project = &mut Project::duckdb();
+    with_lookback(project);
+    project.model("typed", BY_DAY, &format!("SELECT day::DATE AS day, fare::INT FROM city.trips WHERE {IN_RANGE}"));
+    project.model("texts", "kind VIEW", "SELECT day::TEXT AS day, fare FROM city.trips");
+    let retyped = "SELECT day::DATE AS day, fare FROM city.texts";
+    project.model("retyped", BY_DAY, &format!("SELECT * FROM ({retyped}) AS t WHERE {IN_RANGE}"));
+    project.plan(&[]);
+    project.execute(&[LATE_TRIP]);
+    let done = Done::by(project, &["plan", "--auto-apply", "--restate-model", "city.trips"]);
+    assert_eq!(done.days("typed"), [3]);
+    assert_eq!(done.days("retyped"), [1, 2, 3, 4, 5]);
 }
 
 #[test]
@@ -165,6 +206,7 @@ fn clean_up_keeps_a_replaced_table_until_its_late_data_has_been_followed() {
     let project = &mut Project::duckdb();
     with_lookback(project);
     cap_daily_fares(project);
+    by_day(project, "ended", &format!("{BY_DAY}, end '2024-03-02'"), "trips");
     project.plan(&[]);
     project.execute(&[LATE_TRIP]);
     project.wait_days(1);

@@ -438,7 +438,7 @@ impl<'a> Janitor<'a> {
         let mut kept: HashSet<_> = state.tables.values().filter(is_kept).map(|table| &table.name).collect();
         // A table that has been replaced may hold the only note of late data that a reader has yet to follow.
         let readers = state.tables.values().filter(|table| is_wanted(table));
-        kept.extend(readers.flat_map(|reader| reader.built.reuse.unseen_logs(&state.tables)).map(|table| &table.name));
+        kept.extend(readers.flat_map(|reader| reader.unseen_logs(&state.tables)).map(|table| &table.name));
         for view in dependents::in_dependency_order(&state.tables).into_iter().rev() {
             if kept.contains(&view.name) {
                 kept.extend(view.built.view.iter().flat_map(|view| &view.reads));

@@ -82,7 +82,7 @@ impl Edit {
             Self::Rename(model) => table.model = model.clone(),
             Self::Inputs(inputs) => {
                 table.built.inputs.clone_from(inputs);
-                table.built.reuse.in_step = RangeSet::default();
+                table.built.reuse.take_inputs(inputs);
             }
             Self::Rewritten(ranges) => {
                 let log = table.built.reuse.log.get_or_insert_default();

@@ -3,11 +3,11 @@
 //! A batch records the worst, that all of its rows have changed, in its own commit. What digests then show to be the same
 //! is stored later, so losing that to a crash costs only a computation.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Table, Tables};
+use super::{History, Table, Tables};
 use crate::RangeSet;
 use crate::base::digest::{Digest, Hasher};
 use crate::model::is_default;
@@ -112,11 +112,14 @@ impl Reuse {
         sets.iter().find_map(|set| self.marks.get(set)).map_or(self.edition, |mark| mark.edition)
     }
 
-    /// The tables whose logs have rewrites that it has not seen.
-    pub(crate) fn unseen_logs<'t>(&self, tables: &'t Tables) -> impl Iterator<Item = &'t Table> {
-        self.seen.iter().filter_map(|(id, seen)| {
-            tables.get(id).filter(|table| table.built.reuse.log.as_ref().is_some_and(|log| log.count > *seen))
-        })
+    /// Takes other tables for those above. A follower lists them at once, as they may be replaced too before it next looks.
+    pub(crate) fn take_inputs(&mut self, inputs: &BTreeSet<Digest>) {
+        self.in_step = RangeSet::default();
+        if !self.seen.is_empty() {
+            for input in inputs {
+                self.seen.entry(*input).or_default();
+            }
+        }
     }
 
     /// Makes sure that the next task computes the ranges, and trusts no digest of what the table holds.
@@ -135,6 +138,17 @@ impl Table {
 
     pub(crate) fn is_identical_to(&self, old: &Self) -> bool {
         self.built.reuse.identical_to == Some(old.identity())
+    }
+
+    /// The tables whose logs have rewrites that could bear on its rows, and that it has not seen.
+    pub(crate) fn unseen_logs<'t>(&'t self, tables: &'t Tables) -> impl Iterator<Item = &'t Self> {
+        self.built.reuse.seen.iter().filter_map(|(id, seen)| {
+            let input = tables.get(id)?;
+            let rewritten = input.built.reuse.log.as_ref()?.after(*seen, &[]);
+            let bears =
+                if self.history == History::Whole { !rewritten.is_empty() } else { rewritten.overlaps(&self.reach()) };
+            bears.then_some(input)
+        })
     }
 
     /// Stands for some of its columns, with the types that they have now.

@@ -3,17 +3,20 @@
 //! The old and new tables above are compared on the columns that the kept model reads. Where they differ it goes stale
 //! or, if it must be left as it is, gets a warning. One that follows late data is told through the new table's log.
 
+mod hand_over;
+
 use std::collections::{BTreeMap, HashSet};
+
+use hand_over::Rewritten;
 
 use super::Execution;
 use super::comparison::{Comparison, Side, Timeline};
-use crate::base::digest::Digest;
 use crate::base::graph;
 use crate::model::Kind;
 use crate::snapshot::Node;
 use crate::stages::Calendar;
 use crate::stages::clear::{self, Cascade, Clears};
-use crate::stages::late::{self, Following, Role};
+use crate::stages::late;
 use crate::state::{History, Status, Table, Tables};
 use crate::{Error, ObjectName, RangeSet, Result, TimeRange, Timestamp};
 
@@ -21,8 +24,7 @@ use crate::{Error, ObjectName, RangeSet, Result, TimeRange, Timestamp};
 pub(super) struct KeptTables {
     /// What has to be computed again, descendants included.
     pub(super) clears: Clears,
-    /// For new tables, the ranges that are late data to the followers of the old ones.
-    pub(super) rewritten: BTreeMap<Digest, RangeSet>,
+    pub(super) rewritten: Rewritten,
     pub(super) warnings: Vec<Error>,
 }
 
@@ -31,6 +33,15 @@ struct Replaced<'a> {
     node: &'a Node,
     old: &'a Table,
     new: &'a Table,
+}
+
+impl<'a> Replaced<'a> {
+    /// There is none unless a model gets another table than prod has for it.
+    fn in_prod(node: &'a Node, tables: &'a Tables) -> Option<Self> {
+        let old = tables.get(&node.prod.as_ref()?.version)?;
+        let new = tables.get(&node.placement.table()?)?;
+        (old.id != new.id).then_some(Self { node, old, new })
+    }
 }
 
 /// One comparison, which serves every model that reads the same columns.
@@ -59,7 +70,7 @@ impl Execution<'_> {
         let mut pending = RangeSet::default();
         let roles = late::roles(layout, tables, &self.engine.config);
         let reads_logs = |node: &Node| layout.position(node.name()).is_some_and(|at| roles[at].reads_logs(&node.model));
-        let mut rewritten: BTreeMap<_, RangeSet> = BTreeMap::new();
+        let mut rewritten = Rewritten::new();
         for (Question { replaced, readers, .. }, answer) in questions.iter().zip(answers) {
             let parent = replaced.node.name();
             for reader in readers {
@@ -94,25 +105,8 @@ impl Execution<'_> {
         let cause = "a model that it reads is computed again";
         warnings.extend(spared.iter().filter_map(|name| Some(left(layout.node(name)?, cause, &TimeRange::ALL.into()))));
         warnings.extend(self.spare_history(&mut clears, tables, &pending, "a table above it has other rows now")?);
-        self.hand_over_rewrites(&roles, tables, &mut rewritten);
+        self.hand_over_rewrites(&roles, tables, &mut rewritten)?;
         Ok(KeptTables { clears, rewritten, warnings })
-    }
-
-    /// A new FULL table has read the late data that the old one had yet to hand on, and so has to hand it on itself.
-    fn hand_over_rewrites(&self, roles: &[Role], tables: &Tables, rewritten: &mut BTreeMap<Digest, RangeSet>) {
-        let layout = &self.stages.layout;
-        let nodes = layout.nodes.iter().zip(roles.iter().copied());
-        for (node, role) in nodes.filter(|(node, role)| role.is_followed && node.model.kind == Kind::Full) {
-            let old = node.prod.as_ref().and_then(|prod| tables.get(&prod.version));
-            let Some((old, new)) = old.zip(node.placement.table()).filter(|(old, new)| old.id != *new) else {
-                continue;
-            };
-            let unseen = Following::new(layout, (node, role), old, tables, |_| Vec::new()).rewritten;
-            let above = layout.input_tables(node).into_iter().filter_map(|id| rewritten.get(&id));
-            let late = above.fold(unseen, |all, one| all.union(one));
-            rewritten.insert(new, late);
-        }
-        rewritten.retain(|_, ranges| !ranges.is_empty());
     }
 
     /// The comparisons to make, and the models that have to be computed again because there is nothing to compare.
@@ -159,16 +153,9 @@ impl Execution<'_> {
         }
         let layout = &self.stages.layout;
         let is_edited = |part: &&Node| part.prod.as_ref().is_none_or(|prod| prod.data != part.snapshot.data);
-        let replaced = |node: &'t Node| {
-            let old = tables.get(&node.prod.as_ref()?.version)?;
-            let new = tables.get(&node.placement.table()?)?;
-            (old.id != new.id && layout.with_embedded(node).iter().any(is_edited)).then_some(Replaced {
-                node,
-                old,
-                new,
-            })
-        };
-        layout.through_views(reader).into_iter().filter(|node| node.is_transparent()).filter_map(replaced).collect()
+        let views = layout.through_views(reader).into_iter().filter(|node| node.is_transparent());
+        let replaced = views.filter_map(|view| Replaced::in_prod(view, tables));
+        replaced.filter(|view| layout.with_embedded(view.node).iter().any(is_edited)).collect()
     }
 
     fn replaced_above<'t>(&'t self, reader: &'t Node, table: &Table, tables: &'t Tables) -> Vec<Replaced<'t>> {

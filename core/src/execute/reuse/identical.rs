@@ -86,6 +86,9 @@ impl Execution<'_> {
 
     /// A view hands the collations of what it reads on to its readers, and neither its types nor its rows show that.
     fn may_differ_in_collation(&self, old: &Table, new: &Table) -> bool {
+        if old.built.view.is_none() && new.built.view.is_none() {
+            return false;
+        }
         let [old_sources, new_sources] = [old, new].map(|table| self.sources_of_view(table));
         let has_text =
             new.built.columns.iter().any(|column| matches!(types::family(&column.data_type), Family::Text { .. }));

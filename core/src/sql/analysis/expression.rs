@@ -55,10 +55,23 @@ impl Resolver<'_> {
 
     /// Reads an item of the select list. A plain column has that column's own value, however it is qualified.
     pub(super) fn read_item(&mut self, expr: &Expr) -> Option<Reading> {
-        let Some(path) = path(expr) else { return self.read(expr, Need::Column) };
+        let Some(path) = path(expr) else { return self.read_computed_item(expr) };
         let found = self.find(&path, Need::Column)?;
         let columns = found.column.into_iter().collect();
         Some(Reading { value: found.value, has_bare_column: true, columns, ..Reading::default() })
+    }
+
+    fn read_computed_item(&mut self, expr: &Expr) -> Option<Reading> {
+        let mut reading = self.read(expr, Need::Column)?;
+        if let Expr::Cast { expr: inner, data_type, .. } = expr
+            && let Some(path) = path(inner)
+            && !reading.value.reads.is_empty()
+        {
+            let Derivation { copy_of, mut casts, .. } = self.find(&path, Need::Column)?.value;
+            Rc::make_mut(&mut casts).insert(data_type.to_string());
+            reading.value = Derivation { copy_of, casts, ..reading.value };
+        }
+        Some(reading)
     }
 }
 

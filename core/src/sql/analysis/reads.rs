@@ -8,6 +8,7 @@ use super::resolver::{Resolved, resolve};
 use crate::ObjectName;
 use crate::sql::Names;
 use crate::sql::columns::Column;
+use crate::sql::types::{self, Family};
 
 /// The columns that the query reads from each table for which `columns` answers. A table that only has its rows counted
 /// has none, and one that makes no difference is left out. It is `None` if the query is not understood.
@@ -25,7 +26,8 @@ pub(crate) fn columns_read<'a>(
     Some(read)
 }
 
-/// The table and column whose values an output column has as they are, if there is one.
+/// The table and column whose values an output column has as they are, if there is one. A time may be cast to its
+/// own type.
 pub(crate) fn copied_from<'a>(
     sql: &str,
     names: Names<'_>,
@@ -35,7 +37,11 @@ pub(crate) fn copied_from<'a>(
     let relation = trace(sql, names, columns)?.relation;
     let value = &relation.columns.named(&names.dialect.column_key(output)).next()?.value;
     let (table, column) = value.copy_of.as_deref()?;
-    Some((table.clone(), column.clone()?))
+    let column = columns(table)?.iter().find(|known| Some(&known.name) == column.as_ref())?;
+    let own = types::family(&column.data_type);
+    let changes_nothing =
+        |cast: &String| matches!(own, Family::Date | Family::Timestamp { .. }) && types::family(cast) == own;
+    value.casts.iter().all(changes_nothing).then(|| (table.clone(), column.name.clone()))
 }
 
 fn trace<'a>(sql: &str, names: Names<'_>, columns: &dyn Fn(&ObjectName) -> Option<&'a [Column]>) -> Option<Resolved> {

@@ -23,8 +23,10 @@ pub(super) struct Derivation {
     pub(super) passes_through: bool,
     /// The upstream tables and columns that can change it in any way, filters and joins included, where that is wanted.
     pub(super) reads: Rc<BTreeSet<Source>>,
-    /// The upstream column whose values it has as they are, where that is wanted.
+    /// The upstream column whose values it has as they are, but for the casts, where that is wanted.
     pub(super) copy_of: Option<Rc<Source>>,
+    /// The types to which such a copy has been cast.
+    pub(super) casts: Rc<BTreeSet<String>>,
     /// The first upstream change that reaches it.
     pub(super) cause: Option<Rc<Source>>,
 }
