@@ -131,6 +131,19 @@ fn so_does_the_first_follower_of_a_table() {
     assert_eq!(parents.map(|parent| total(project, &format!("of_{parent}"))), ["5210"; 2]);
 }
 
+/// A dev plan may be building one while prod runs.
+#[test]
+fn a_table_logs_its_rewrites_before_it_has_a_follower() {
+    let project = &mut Project::duckdb();
+    project.with_trips().configure("run: {follow_late_data: true}");
+    project.edit("trips", "time_column day", "time_column day, lookback 3");
+    project.plan(&[]);
+    Done::next_day(project);
+    let logged = "SELECT body ->> '$.built.reuse.log.count' FROM sqlweir.sqlweir_tables \
+                  WHERE (body ->> '$.name') LIKE '%trips%'";
+    assert_eq!(project.rows(logged), ["1"]);
+}
+
 #[test]
 fn late_rows_that_a_new_column_brings_in_are_followed() {
     let project = &mut Project::duckdb();

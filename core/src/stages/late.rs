@@ -20,6 +20,8 @@ pub(crate) struct Role {
     pub(crate) follows: bool,
     /// A model of any environment that follows reads it, directly or through models that are replaced whole.
     pub(crate) is_followed: bool,
+    /// The whole project follows late data, so another command may be building its first follower at this moment.
+    may_be_followed: bool,
 }
 
 impl Role {
@@ -39,7 +41,8 @@ pub(crate) fn roles(layout: &Layout, tables: &Tables, config: &Config) -> Vec<Ro
     let has_no_log = |id: &&Digest| tables.get(id).is_some_and(|table| table.built.reuse.log.is_none());
     let asked: HashSet<_> =
         tables.values().flat_map(|table| table.built.reuse.seen.keys()).filter(has_no_log).collect();
-    let mut roles = vec![Role::default(); layout.nodes.len()];
+    let may_be_followed = config.savings.follow_late_data == Some(true);
+    let mut roles = vec![Role { may_be_followed, ..Role::default() }; layout.nodes.len()];
     for (index, node) in layout.nodes.iter().enumerate().rev() {
         let model = &node.model;
         roles[index].follows = follows(model, config);
@@ -143,7 +146,7 @@ impl Following {
             true => built.reuse.in_step.union(&ranges.minus(&built.stale)),
             false => RangeSet::default(),
         };
-        if self.role.is_followed || built.reuse.log.is_some() {
+        if self.role.is_followed || self.role.may_be_followed || built.reuse.log.is_some() {
             built.reuse.log.get_or_insert_default().add(&rewritten, self.since);
         }
     }

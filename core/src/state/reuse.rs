@@ -28,7 +28,7 @@ pub(crate) struct Reuse {
     /// A hash of the query that its rows came from and of all that this read, unless that can change by itself.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) computed_from: Option<Digest>,
-    /// It is begun for the first reader that follows late data, and kept up from then on.
+    /// It is begun once the project or a reader follows late data, and kept up from then on.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) log: Option<Log>,
     /// For each table above that has a log, its [`Log::count`] when this one last looked. A follower also lists those
