@@ -81,6 +81,16 @@ on_each_engine! {
         assert_eq!(Done::next_day(project).models("unchanged"), ["income"]);
     }
 
+    fn a_marker_that_moved_during_a_batch_does_not_stand_for_it(project) {
+        with_rates(project);
+        project.execute(&["CREATE SEQUENCE src.looks"]);
+        project.write("external_models.yaml", "- {name: src.rates, change_marker: SELECT nextval('src.looks') % 2}");
+        project.plan(&[]);
+        for _ in 0..2 {
+            assert_eq!(Done::next_day(project).models("computed"), ["rates"]);
+        }
+    }
+
     fn a_declared_marker_stands_for_its_source(project) {
         with_rates(project);
         let external = |marker| format!("- name: src.rates\n  change_marker: {marker}\n");

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::readers::{Columns, all_columns};
 use crate::base::digest::Digest;
-use crate::base::sync::read;
 use crate::execute::comparison::{self, Digests, Parts, Side, Timeline};
 use crate::execute::phase::Job;
 use crate::model::Kind;
@@ -66,37 +65,34 @@ impl Job<'_> {
         Ok(Some(Before { reuse: table.built.reuse.clone(), shape: table.shape(), sets, rows }))
     }
 
-    pub(super) fn note_what_is_the_same(&mut self, before: &Before) -> Result<()> {
-        let table = self.task.table.and_then(|id| read(&self.execution.tables).get(&id.id()).cloned());
-        let Some(mut table) = table else { return Ok(()) };
+    pub(super) fn note_what_is_the_same(&mut self, before: &Before, table: &mut Table) -> Result<()> {
         let is_reshaped = table.shape() != before.shape;
         let earlier = |set: Digest| before.reuse.edition_for(&[set]);
         match &before.rows {
             Rows::Whole(_) if is_reshaped => {
-                let sets = self.sets(self.readers.skipping[self.index].iter(), &table);
-                let digests = self.whole(&table, &sets)?;
+                let sets = self.sets(self.readers.skipping[self.index].iter(), table);
+                let digests = self.whole(table, &sets)?;
                 let edition = table.built.reuse.edition;
-                let marks = sets.iter().zip(digests).map(|(set, rows)| (key(&table, set), Mark { edition, rows }));
+                let marks = sets.iter().zip(digests).map(|(set, rows)| (key(table, set), Mark { edition, rows }));
                 table.built.reuse.marks = marks.collect();
             }
             Rows::Whole(old) => {
-                let new = self.whole(&table, &before.sets)?;
+                let new = self.whole(table, &before.sets)?;
                 for ((set, old), rows) in before.sets.iter().zip(old).zip(new) {
-                    let set = key(&table, set);
+                    let set = key(table, set);
                     let edition = if rows.is_some() && rows == *old { earlier(set) } else { table.built.reuse.edition };
                     table.built.reuse.marks.insert(set, Mark { edition, rows });
                 }
             }
-            Rows::Ranges { .. } if is_reshaped => return Ok(()),
+            Rows::Ranges { .. } if is_reshaped => {}
             Rows::Ranges { parts, digests, are_all_writes } => {
-                let Some(changed) = self.changed_ranges(&table, parts, digests, &before.sets)? else { return Ok(()) };
+                let Some(changed) = self.changed_ranges(table, parts, digests, &before.sets)? else { return Ok(()) };
                 let same = changed.iter().filter(|(_, ranges)| *are_all_writes && ranges.is_empty());
                 let reuse = &mut table.built.reuse;
                 reuse.marks = same.map(|(set, _)| (*set, Mark { edition: earlier(*set), rows: None })).collect();
                 reuse.log.iter_mut().for_each(|log| log.narrow(self.notes.outset.following.since, &changed));
             }
         }
-        self.save_later(table);
         Ok(())
     }
 

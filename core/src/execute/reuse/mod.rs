@@ -16,6 +16,7 @@ pub(super) use readers::Readers;
 
 use super::phase::Job;
 use crate::base::digest::Digest;
+use crate::base::sync::read;
 use crate::stages::Task;
 use crate::stages::late::Following;
 use crate::state::{Reuse, Table};
@@ -56,13 +57,26 @@ impl Job<'_> {
 
     fn table_unless_unchanged(&mut self, table: Table) -> Result<()> {
         let origin = self.origin(&table)?;
-        self.notes.outset.computed_from = origin.as_ref().map(|origin| origin.key);
-        if let Some(origin) = origin.filter(|origin| origin.is_that_of(&table)) {
-            return self.skip(table, &origin);
+        if let Some(origin) = origin.as_ref().filter(|origin| origin.is_that_of(&table)) {
+            return self.skip(table, origin);
         }
+        let unconfirmed = origin.as_ref().filter(|origin| !origin.declared.is_empty());
+        self.notes.outset.computed_from = origin.as_ref().filter(|_| unconfirmed.is_none()).map(|origin| origin.key);
+        let id = table.id;
         let before = self.before_writing(&table)?;
         self.table(table)?;
-        before.map_or(Ok(()), |before| self.note_what_is_the_same(&before))
+
+        let is_wanted = before.is_some() || unconfirmed.is_some();
+        let written = is_wanted.then(|| read(&self.execution.tables).get(&id).cloned()).flatten();
+        let Some(mut table) = written else { return Ok(()) };
+        if let Some(before) = &before {
+            self.note_what_is_the_same(before, &mut table)?;
+        }
+        if let Some(origin) = unconfirmed {
+            table.built.reuse.computed_from = self.have_markers_held(&origin.declared)?.then_some(origin.key);
+        }
+        self.save_later(table);
+        Ok(())
     }
 
     /// How long a task would have taken, if the history of runs can tell.

@@ -1,14 +1,37 @@
 //! Asks the warehouse about what sqlweir does not write: the markers of sources, and the functions of users.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::base::sync::lock;
 use crate::execute::phase::Job;
+use crate::model::Model;
 use crate::sql::lexer;
 use crate::{Event, ObjectName, Result};
 
-impl Job<'_> {
+pub(super) type Markers = BTreeMap<ObjectName, String>;
+
+impl<'a> Job<'a> {
+    /// A source's external model and its `change_marker`, if it has one.
+    pub(super) fn declaration(&self, source: &ObjectName) -> Option<(&'a Model, &'a str)> {
+        let model = &self.execution.stages.layout.node(source)?.model;
+        let sql = model.about.change_marker.as_deref()?;
+        (model.gateway() == self.node.model.gateway()).then_some((model, sql))
+    }
+
+    /// Whether declared markers are still what they were. One that cannot be read is not.
+    pub(super) fn have_markers_held(&mut self, markers: &Markers) -> Result<bool> {
+        for (source, before) in markers {
+            let now = self.declaration(source).map(|(_, sql)| self.declared_marker(source, sql));
+            match now {
+                Some(Ok(Some(now))) if now == *before => {}
+                Some(Err(error)) if error.is_fatal() => return Err(error),
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
     /// A text that is another whenever the source's rows are. It is read before any query that it will stand for.
     pub(super) fn marker(&mut self, source: &ObjectName) -> Result<Option<String>> {
         let key = (self.execution.engine.gateway.clone(), source.clone());
@@ -16,9 +39,7 @@ impl Job<'_> {
             return Ok(known.clone());
         }
         let execution = self.execution;
-        let model = execution.stages.layout.node(source).map(|node| &node.model);
-        let model = model.filter(|model| model.gateway() == self.node.model.gateway());
-        let declared = model.and_then(|model| Some((model, model.about.change_marker.as_deref()?)));
+        let declared = self.declaration(source);
         let found = match declared {
             Some((_, sql)) => self.declared_marker(source, sql),
             None => self.connection.change_marker(source),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::sources::Markers;
 use crate::adapter::ObjectKind;
 use crate::base::digest::{Digest, Hasher};
 use crate::base::sync::read;
@@ -24,6 +25,9 @@ pub(super) struct Origin {
     pub(super) key: Digest,
     /// The models and sources that have those rows.
     inputs: BTreeSet<ObjectName>,
+    /// The sources with a marker of the user's own. Such a marker can return to an earlier value, as when a load is
+    /// taken back, so the key stands for a batch only if they are the same after it.
+    pub(super) declared: Markers,
 }
 
 impl Origin {
@@ -100,13 +104,15 @@ impl Job<'_> {
         let hasher = hasher.each("own", &own, |hasher, (name, key)| hasher.text(&name.to_string()).digest(*key));
         let mut hasher =
             hasher.each("session", &node.model.session_properties, |hasher, (name, sql)| hasher.text(name).text(sql));
+        let mut declared = Markers::new();
         for source in &sources {
-            match self.marker(source)? {
-                Some(marker) => hasher = hasher.text(&source.to_string()).text(&marker),
-                None => return Ok(Err(format!("changes to {source} cannot be seen"))),
-            }
+            let Some(marker) = self.marker(source)? else {
+                return Ok(Err(format!("changes to {source} cannot be seen")));
+            };
+            hasher = hasher.text(&source.to_string()).text(&marker);
+            declared.extend(self.declaration(source).map(|_| (source.clone(), marker)));
         }
-        Ok(Ok(Origin { key: hasher.finish(), inputs: &models | &sources }))
+        Ok(Ok(Origin { key: hasher.finish(), inputs: &models | &sources, declared }))
     }
 
     fn hull(&self) -> TimeRange {
