@@ -14,8 +14,15 @@ const DEPTH: usize = 20;
 const ROWS: usize = 1_000_000;
 /// How many days of each sort are measured.
 const DAYS: usize = 3;
+/// How the source's one column of text starts. On DuckDB, a text of eight bytes or more takes longer to hash.
+const ITEMS: [(&str, &str); 2] = [("short", "item "), ("long", "catalogue item ")];
 
 pub(super) fn run(tool: Tool<'_>, models: usize) -> Result<()> {
+    println!("| Text | Branches that change | Without | With `skip_unchanged` | Ratio |\n|---|---|---|---|---|");
+    ITEMS.into_iter().try_for_each(|item| measure(tool, models, item))
+}
+
+fn measure(tool: Tool<'_>, models: usize, (text, item): (&str, &str)) -> Result<()> {
     let branches = models.div_ceil(DEPTH);
     let folders = [tempfile::tempdir()?, tempfile::tempdir()?];
     let roots = [folders[0].path(), folders[1].path()];
@@ -23,14 +30,13 @@ pub(super) fn run(tool: Tool<'_>, models: usize) -> Result<()> {
         write(root, branches, skips)?;
         let source = format!(
             "CREATE SCHEMA raw; CREATE TABLE raw.sales AS SELECT range AS id, range * {branches} // {ROWS} AS branch, \
-             range % 997 AS customer, 'item ' || range % 89 AS item, DATE '2023-01-01' + (range % 365)::INT AS day, \
+             range % 997 AS customer, '{item}' || range % 89 AS item, DATE '2023-01-01' + (range % 365)::INT AS day, \
              (range % 10007)::DECIMAL(12, 2) AS amount FROM range({ROWS})"
         );
         execute(tool, root, &source)?;
         tool.time(root, "2024-02-01T06:00:00", &["plan", "--auto-apply"])?;
     }
 
-    println!("| Branches that change | Without | With `skip_unchanged` | Ratio |\n|---|---|---|---|");
     let mut day = 1;
     for (title, every) in [("a tenth", 10), ("all", 1)] {
         let mut seconds = [0.0; 2];
@@ -43,7 +49,7 @@ pub(super) fn run(tool: Tool<'_>, models: usize) -> Result<()> {
             }
         }
         let [without, with] = seconds;
-        println!("| {title} | {without:.2} s | {with:.2} s | {:.2} |", with / without);
+        println!("| {text} | {title} | {without:.2} s | {with:.2} s | {:.2} |", with / without);
     }
     let totals = Vec::from_iter((0..branches).map(|branch| format!("FROM branch{branch}.step{}", DEPTH - 1)));
     let query = format!("SELECT COUNT(*), SUM(HASH(id, amount, running)) FROM ({})", totals.join(" UNION ALL "));
