@@ -1,7 +1,7 @@
 //! How a row is hashed.
 //!
 //! DuckDB's `HASH` is made for joins, where a collision costs only time, and gives some everyday values the same number.
-//! MD5 of a value's text does not, and takes five to ten times as long. So each common type has what makes `HASH` safe.
+//! MD5 of a value's text does not, and takes several times as long. So each common type has what makes `HASH` safe.
 
 use sqlweir_core::adapter::Templates;
 
@@ -10,9 +10,12 @@ const ROW: &str = "HASH(HASH({columns}))";
 
 const ANY_VALUE: &str = "MD5_NUMBER(CAST({value} AS VARCHAR))";
 
-/// `HASH` multiplies in eight bytes at a time, so texts that differ only in every eighth byte share 256 hashes. A text
-/// within one such block has a hash of its own. As bytes, it has no collation.
-const TEXT: &str = "CASE WHEN STRLEN({value}) < 8 THEN HASH(ENCODE({value})) ELSE HASH(MD5_NUMBER({value})) END";
+/// `HASH` multiplies in a block of eight bytes at a time, so a byte reaches only the bits from its place in the block
+/// upwards, and texts that differ only in the last byte of each share 256 hashes. A text within one block has a hash of
+/// its own. A longer one is also hashed moved by three bytes and by five, which lets every byte reach 80 bits or more in
+/// all. As bytes, it has no collation.
+const TEXT: &str = "CASE WHEN STRLEN({value}) < 8 THEN HASH(ENCODE({value})) \
+    ELSE HASH(ENCODE({value}), ENCODE(CONCAT('...', {value})), ENCODE(CONCAT('.....', {value}))) END";
 
 /// `HASH` takes -0 for 0.
 const FLOAT: &str = "{value}, SIGNBIT({value})";
@@ -35,4 +38,19 @@ pub(crate) fn set_templates(templates: &mut Templates) {
     templates.row_hash = Some(ROW.into());
     templates.hashed_value = Some(ANY_VALUE.into());
     templates.hashed_types = by_type.into_iter().map(|(name, template)| (name.into(), template.into())).collect();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `HASH` alone has eight hashes for these million texts.
+    #[test]
+    fn texts_that_differ_only_in_the_case_of_every_eighth_letter_have_their_own_hashes() {
+        let blocks = Vec::from_iter((0..20).map(|bit| format!("IF(range >> {bit} & 1 = 1, 'abcdefgh', 'abcdefgH')")));
+        let texts = format!("SELECT CONCAT({}) AS text FROM range(1 << 20)", blocks.join(", "));
+        let query = format!("SELECT COUNT(DISTINCT {}) FROM ({texts})", TEXT.replace("{value}", "text"));
+        let client = duckdb::Connection::open_in_memory().unwrap();
+        assert_eq!(client.query_row(&query, [], |row| row.get::<_, i64>(0)).unwrap(), 1 << 20);
+    }
 }
