@@ -158,6 +158,25 @@ fn late_rows_that_a_new_column_brings_in_are_followed() {
 }
 
 #[test]
+fn a_new_column_costs_no_follower_a_day_that_its_source_has_dropped() {
+    let project = &mut Project::duckdb();
+    with_lookback(project);
+    project.execute(&["CREATE TABLE src.open AS SELECT DISTINCT day FROM src.trips"]);
+    let parents = ["trips", "copy"];
+    for parent in parents {
+        let query = format!("SELECT day, fare FROM city.{parent} JOIN src.open USING (day) WHERE {IN_RANGE}");
+        project.model(&format!("open_{parent}"), BY_DAY, &query);
+    }
+    project.plan(&[]);
+    project.execute(&[LATE_TRIP, "DELETE FROM src.open WHERE day <= '2024-03-03'"]);
+    project.edit("trips", "SELECT id,", "SELECT id, 1 AS one,");
+    project.plan(&[]).says(&["city.open_trips keeps its rows", "city.open_copy keeps its rows"]);
+    assert_eq!(total(project, "copy"), "5150");
+    assert_eq!(parents.map(|parent| total(project, &format!("open_{parent}"))), ["150"; 2]);
+    project.run(&[]).says(&["Nothing is due"]);
+}
+
+#[test]
 fn a_rebuilt_full_model_hands_on_what_the_old_one_owed() {
     let project = &mut Project::duckdb();
     with_lookback(project);

@@ -57,6 +57,9 @@ impl Job<'_> {
             return Ok(None);
         }
         let node = self.node;
+        if self.execution.reads_only_ranges(node) {
+            return Ok(None);
+        }
         let trial = self.execution.trial(node, table, &read(&self.execution.tables), &guarded)?;
         let loss = trial.map(|trial| trial.loss(self.connection, node, table)).transpose()?;
         let Some(loss) = loss.flatten() else { return Ok(None) };

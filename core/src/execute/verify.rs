@@ -65,7 +65,7 @@ impl Execution<'_> {
         edits.extend(self.guards(&tables, clears));
         edits.extend(self.new_inputs(&tables));
         let rewritten = &findings.kept.rewritten;
-        edits.extend(rewritten.iter().map(|(id, ranges)| (*id, Edit::Rewritten(ranges.clone()))));
+        edits.extend(self.log_entries(rewritten));
         let mut needed = stages::claim_for(&edits);
         let after = match clears.is_empty() && rewritten.is_empty() && findings.safe_clears.is_none() {
             true => stages.after.clone(),

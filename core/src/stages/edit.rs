@@ -27,7 +27,11 @@ pub(crate) enum Edit {
     /// It has been compared with these tables, which take the place of those that it was computed from.
     Inputs(BTreeSet<Digest>),
     /// Its followers are told that these ranges differ from those of the table whose place it takes.
-    Rewritten(RangeSet),
+    Rewritten {
+        ranges: RangeSet,
+        /// The user has let it and its descendants lose history.
+        may_lose_history: bool,
+    },
     StartEarlier(Timestamp),
     /// The environment stops using it, which starts its TTL.
     Release,
@@ -84,9 +88,13 @@ impl Edit {
                 table.built.inputs.clone_from(inputs);
                 table.built.reuse.take_inputs(inputs);
             }
-            Self::Rewritten(ranges) => {
+            Self::Rewritten { ranges, may_lose_history } => {
                 let log = table.built.reuse.log.get_or_insert_default();
-                log.add(ranges, log.count);
+                let since = log.count;
+                log.add(ranges, since);
+                if !may_lose_history {
+                    log.mark_unasked(since);
+                }
             }
             Self::StartEarlier(start) => table.start = Some(*start),
             Self::Release => table.used_at = now,

@@ -63,6 +63,8 @@ pub(crate) struct Following {
     seen: BTreeMap<Digest, u64>,
     /// What the tables above have rewritten since this one last looked.
     pub(crate) rewritten: RangeSet,
+    /// The part of that, and of its own stale ranges, that comes of a plan's change.
+    unasked: RangeSet,
     /// Every rewrite that could bear on it is in a log.
     sees_all: bool,
     /// What readers could have seen of it before the task.
@@ -85,9 +87,13 @@ impl Following {
         let log = |id: &Digest| tables.get(id).and_then(|input| Some((input, input.built.reuse.log.as_ref()?)));
         // A table that has been replaced may have had a rewrite that this one has yet to follow.
         let all: BTreeSet<_> = inputs.iter().chain(reuse.seen.keys()).collect();
-        let rewritten = all.into_iter().filter_map(log).fold(RangeSet::default(), |all, (input, log)| {
-            all.union(&log.after(reuse.seen.get(&input.id).copied().unwrap_or(0), &sets(input)))
-        });
+        let mut rewritten = RangeSet::default();
+        let mut unasked = table.built.guarded.clone();
+        for (input, log) in all.into_iter().filter_map(log) {
+            let seen = reuse.seen.get(&input.id).copied().unwrap_or(0);
+            rewritten = rewritten.union(&log.after(seen, &sets(input)));
+            unasked = unasked.union(&log.unasked_after(seen));
+        }
         let is_unlogged = |input: &Table| has_own_ranges(input) && input.built.reuse.log.is_none();
         let is_filled = table.built.status == Status::Filled;
         let count = |id: &Digest| log(id).map(|(_, log)| log.count).or(role.reads_logs(&node.model).then_some(0));
@@ -95,6 +101,7 @@ impl Following {
             role,
             seen: inputs.iter().filter_map(|id| Some((*id, count(id)?))).collect(),
             rewritten: if is_filled { rewritten } else { RangeSet::default() },
+            unasked,
             sees_all: !inputs.iter().filter_map(|id| tables.get(id)).any(is_unlogged),
             reach: if is_filled { table.reach() } else { RangeSet::default() },
             since: reuse.log.as_ref().map_or(0, |log| log.count),
@@ -103,7 +110,11 @@ impl Following {
 
     /// The ranges of the table that are to go stale.
     pub(crate) fn late(&self, table: &Table) -> RangeSet {
-        let reached = self.rewritten.map(|range| match table.history {
+        self.reached_by(&self.rewritten, table)
+    }
+
+    fn reached_by(&self, rewritten: &RangeSet, table: &Table) -> RangeSet {
+        let reached = rewritten.map(|range| match table.history {
             History::Running => TimeRange::new(table.unit.floor(range.start), Timestamp::MAX),
             _ => table.unit.widen(range),
         });
@@ -122,7 +133,10 @@ impl Following {
         if self.role.follows {
             let late = self.late(table);
             if !late.is_empty() {
+                let restated = table.built.stale.minus(&table.built.guarded);
+                let guarded = self.reached_by(&self.unasked, table).intersect(&late).minus(&restated);
                 table.mark_stale(&late);
+                table.built.guarded = table.built.guarded.union(&guarded);
             }
             table.built.reuse.seen.clone_from(&self.seen);
         }
@@ -147,7 +161,11 @@ impl Following {
             false => RangeSet::default(),
         };
         if self.role.is_followed || self.role.may_be_followed || built.reuse.log.is_some() {
-            built.reuse.log.get_or_insert_default().add(&rewritten, self.since);
+            let log = built.reuse.log.get_or_insert_default();
+            log.add(&rewritten, self.since);
+            if !self.unasked.is_empty() {
+                log.mark_unasked(self.since);
+            }
         }
     }
 }

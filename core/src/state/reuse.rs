@@ -67,6 +67,9 @@ struct Rewrite {
     /// For some sets of columns, the only ones of the ranges that came out otherwise.
     #[serde(default, skip_serializing_if = "is_default")]
     changed: BTreeMap<Digest, RangeSet>,
+    /// It comes of a plan's change, and not of a `lookback` or a restatement. Followers must lose no history by it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    is_unasked: bool,
 }
 
 impl Log {
@@ -78,7 +81,7 @@ impl Log {
         let own = self.rewrites.pop_if(|last| last.number > since);
         let ranges = own.map_or_else(|| ranges.clone(), |own| own.ranges.union(ranges));
         self.count += 1;
-        self.rewrites.push(Rewrite { number: self.count, ranges, changed: BTreeMap::new() });
+        self.rewrites.push(Rewrite { number: self.count, ranges, changed: BTreeMap::new(), is_unasked: false });
         if self.rewrites.len() > MOST_REWRITES {
             let oldest = self.rewrites.remove(0);
             let next = &mut self.rewrites[0];
@@ -87,6 +90,7 @@ impl Log {
                 next.ranges = next.ranges.hull().into_iter().collect();
             }
             next.changed.clear();
+            next.is_unasked |= oldest.is_unasked;
         }
     }
 
@@ -95,6 +99,19 @@ impl Log {
         if let Some(last) = self.rewrites.last_mut().filter(|last| last.number > since) {
             last.changed = changed.iter().map(|(set, ranges)| (*set, ranges.intersect(&last.ranges))).collect();
         }
+    }
+
+    /// Says that nobody asked for the rewrite that is later than `since`.
+    pub(crate) fn mark_unasked(&mut self, since: u64) {
+        if let Some(last) = self.rewrites.last_mut().filter(|last| last.number > since) {
+            last.is_unasked = true;
+        }
+    }
+
+    /// The ranges of the rewrites after `seen` that nobody asked for.
+    pub(crate) fn unasked_after(&self, seen: u64) -> RangeSet {
+        let later = self.rewrites.iter().filter(|rewrite| rewrite.number > seen && rewrite.is_unasked);
+        later.fold(RangeSet::default(), |all, rewrite| all.union(&rewrite.ranges))
     }
 
     /// What may have changed after the rewrite `seen`, for a reader that any of these sets of columns covers.

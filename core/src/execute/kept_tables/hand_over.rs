@@ -7,12 +7,13 @@ use crate::base::digest::Digest;
 use crate::execute::Execution;
 use crate::model::Kind;
 use crate::snapshot::Node;
+use crate::stages::Edit;
 use crate::stages::late::{Following, Role};
 use crate::state::Tables;
 use crate::{RangeSet, Result};
 
 /// For new tables, the ranges that are late data to the followers of the old ones.
-pub(super) type Rewritten = BTreeMap<Digest, RangeSet>;
+pub(in crate::execute) type Rewritten = BTreeMap<Digest, RangeSet>;
 
 impl Execution<'_> {
     /// A new FULL table has read late data that the old one had not, and so has to hand it on.
@@ -34,6 +35,15 @@ impl Execution<'_> {
         }
         rewritten.retain(|_, ranges| !ranges.is_empty());
         Ok(())
+    }
+
+    /// The edits that put the ranges into the new tables' logs.
+    pub(in crate::execute) fn log_entries(&self, rewritten: &Rewritten) -> Vec<(Digest, Edit)> {
+        let entry = |(node, may_lose_history): (&Node, bool)| {
+            let (id, ranges) = rewritten.get_key_value(&node.placement.table()?)?;
+            Some((*id, Edit::Rewritten { ranges: ranges.clone(), may_lose_history }))
+        };
+        self.stages.layout.nodes.iter().zip(self.may_lose_history()).filter_map(entry).collect()
     }
 
     /// Where a new time-range table differs from the old one, in those of the old columns that a model reads.
