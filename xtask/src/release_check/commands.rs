@@ -41,9 +41,13 @@ fn accepts(binary: &Path, line: &str) -> bool {
 fn command_lines(script: &str) -> Result<Vec<String>> {
     let command = Regex::new(r#"(?s)\n +sqlweir(\w*)\)\s+opts="([^"]*)"(.*?)esac"#)?;
     let choice = Regex::new(r#"(-[\w-]+)\)\s+COMPREPLY=\(\$\(compgen -W "([^"]*)""#)?;
+    // The script labels a command that has a hyphen as if it were two commands.
+    let hyphenated = Regex::new(r",(\w+-[\w-]+)\)")?;
+    let hyphenated = Vec::from_iter(hyphenated.captures_iter(script).map(|found| found[1].to_owned()));
     let mut lines = Vec::new();
     for (_, [path, words, cases]) in command.captures_iter(script).map(|found| found.extract()) {
         let path = path.replace("__subcmd__", " ").replace("__", " ");
+        let path = hyphenated.iter().fold(path, |path, name| path.replace(&name.replace('-', " "), name));
         let choices: BTreeMap<_, _> =
             choice.captures_iter(cases).map(|found| found.extract()).map(|(_, [flag, all])| (flag, all)).collect();
         // Those in brackets stand for positional arguments.
