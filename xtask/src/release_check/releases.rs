@@ -15,7 +15,7 @@ use crate::{plugin, shell};
 const RELEASES: &[(&str, &str)] = &[
     // One line for each release.
     ("0.1.0", "b19b286989178b5e3f8491024eb51322edd4e5e7"),
-    ("0.1.1", "36197acbed42d12a95dba3de0654eec1ee33364e"),
+    ("0.1.1", "b9e8b89df45507f230da1afd85522382c86abe5d"),
 ];
 
 const EXAMPLE: &str = "examples/sqlite-adapter";
